@@ -1,0 +1,37 @@
+"""Gradient-descent optimizers, each written once and derived for every target."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from talweg import rules
+from talweg.graph import TraceError
+from talweg.rules import *  # noqa: F403
+from talweg.rules import schedules
+from talweg.rules.equations import equations
+from talweg.rules.rule import Rate, Rule, State
+from talweg.rules.settings import Range
+
+if TYPE_CHECKING:
+    from talweg.descent.optimizer import Optimizer as Optimizer
+
+__version__ = "0.1.0"
+
+# Each of these names loads its module on first use, which keeps `import talweg` quick.
+_LAZY = {
+    "Optimizer": "talweg.descent.optimizer",
+}
+
+__all__ = ["Range", "Rate", "Rule", "State", "TraceError", "equations", "schedules"]
+__all__ += rules.__all__
+__all__ += _LAZY
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'talweg' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(_LAZY[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

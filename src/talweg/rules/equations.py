@@ -1,0 +1,51 @@
+"""A rule's equations, read back from its trace, so that they can't differ from what runs."""
+
+from talweg.graph import Node, as_node, expression, substitute, symbol, walk
+from talweg.rules.rule import Rule
+from talweg.rules.trace import G, X, trace
+
+
+def equations(rule: Rule, target: str = "text") -> list[str]:
+    """One step of the rule, an equation a line, as "text" or "latex".
+
+    In text a prime marks the value after the step. Guards against 0/0 are left out.
+    """
+    traced = trace(rule)
+    latex = target == "latex"
+
+    def before(name: str) -> str:
+        return f"{{{symbol(name)}}}_{{t-1}}" if latex else name
+
+    def after(name: str) -> str:
+        return f"{{{symbol(name)}}}_{{t}}" if latex else f"{name}'"
+
+    # The rule may have reused an input's name, as in x = x - step.
+    inputs = {"t", "x", "g", "lr", *traced.settings}
+    labelled = [(node, name) for node, name in traced.names.items() if name not in inputs]
+    left = [(node, symbol(name) if latex else name) for node, name in labelled]
+    results = [(slot.next, after(slot.name)) for slot in traced.slots] + [(traced.x, after("x"))]
+    nodes = _without_guards([node for node, _ in left + results])
+    defined = dict(zip(nodes, (name for _, name in left + results), strict=True))
+
+    names = {slot.now: before(slot.name) for slot in traced.slots} | {X: before("x")}
+    names[G] = "g_t" if latex else "g"
+    lines = []
+    if traced.point is not None:
+        point = expression(traced.point, target, names)
+        lines.append(rf"g_t = \nabla f\left({point}\right)" if latex else f"g = grad f({point})")
+    for node in walk(nodes[len(left) :]):
+        if node in defined:
+            lines.append(f"{defined[node]} = {expression(node, target, names)}")
+            if node.args:
+                names[node] = defined[node]
+    return lines
+
+
+def _without_guards(nodes: list[Node]) -> list[Node]:
+    def is_guard(node: Node) -> bool:
+        args = node.args
+        return node.op == "where" and args[1] is as_node(1) and args[0] is (args[2] == 0)
+
+    while guards := {node: node.args[2] for node in walk(nodes) if is_guard(node)}:
+        nodes = substitute(nodes, guards)
+    return nodes
