@@ -37,6 +37,7 @@ NONNEGATIVE = Range(0)
 POSITIVE = Range(0, ends="()")
 BELOW_ONE = Range(0, 1)
 UP_TO_ONE = Range(0, 1, "[]")
+NORM_LIMIT = Range(0, ends="(]")
 
 
 def is_number(value: Any) -> bool:

@@ -1,0 +1,1 @@
+"""Back ends that run a traced rule. They know printing and memory, and no optimizer by name."""

@@ -1,0 +1,98 @@
+"""What compiled code needs beyond Python: decorators with safe flags, pointers and 16-bit floats."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import float32, int32, types, uint16
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+NUMBA_VERSION = numba.__version__
+THREADS: int = numba.config.NUMBA_NUM_THREADS
+
+floor = np.floor
+
+
+def inline(function: F) -> F:
+    """Compile a function into its callers. Division by zero gives inf, as in NumPy."""
+    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def entry(signature: str, *, c: bool = False, **flags: Any) -> Callable[[Any], Any]:
+    """Compile a function now, for Python or for C callers, and cache it if it has a file."""
+
+    def decorate(function: Any) -> Any:
+        on_disk = os.path.exists(function.__code__.co_filename)
+        compiler = numba.cfunc if c else numba.njit
+        return compiler(signature, cache=on_disk, error_model="numpy", **flags)(function)
+
+    return decorate
+
+
+def _instruction(function: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(function))
+
+
+@_instruction
+def pointer(typing: Any, address: Any, dtype: Any) -> Any:
+    """pointer(address, float32)[i] is the i-th float32 from that address on."""
+    result = types.CPointer(dtype.instance_type)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(result))
+
+    return result(types.int64, dtype), emit
+
+
+def _bitcast(result: Any, operand: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(result))
+
+    return result(operand), emit
+
+
+@_instruction
+def bits_as_int32(typing: Any, value: Any) -> Any:
+    return _bitcast(int32, float32)
+
+
+@_instruction
+def bits_as_float32(typing: Any, value: Any) -> Any:
+    return _bitcast(float32, int32)
+
+
+# Numba has no 16-bit floats, so they are stored as integers. Values arrive already rounded.
+
+
+@inline
+def from_bfloat16(stored: Any) -> Any:
+    return bits_as_float32(int32(int32(stored) << 16))
+
+
+@inline
+def to_bfloat16(value: Any) -> Any:
+    return uint16(bits_as_int32(value) >> 16)
+
+
+@inline
+def from_float16(stored: Any) -> Any:
+    size = int32(stored & 0x7FFF)
+    rebias = int32(224 << 23) if size >= 0x7C00 else int32(112 << 23)
+    normal = bits_as_float32(int32(int32(size << 13) + rebias))
+    value = float32(size) * float32(2.0**-24) if size < 0x400 else normal
+    return bits_as_float32(int32(bits_as_int32(value) | int32((stored & 0x8000) << 16)))
+
+
+@inline
+def to_float16(value: Any) -> Any:
+    size = abs(value)
+    lifted = size + float32(2.0**-14) if size < float32(2.0**-14) else size
+    rebias = int32(113 << 10) if size < float32(2.0**-14) else int32(112 << 10)
+    finite = int32(int32(bits_as_int32(lifted) >> 13) - rebias)
+    beyond = int32(0x7C00) if size == size else int32(0x7E00)
+    sign = int32(bits_as_int32(value) >> 16) & 0x8000
+    return uint16((finite if size < float32(65536) else beyond) | sign)
