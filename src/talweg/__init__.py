@@ -13,11 +13,15 @@ from talweg.rules.settings import Range
 
 if TYPE_CHECKING:
     from talweg.descent.optimizer import Optimizer as Optimizer
+    from talweg.objectives.formula import Formula as Formula
+    from talweg.objectives.formula import FormulaError as FormulaError
 
 __version__ = "0.1.0"
 
 # Each of these names loads its module on first use, which keeps `import talweg` quick.
 _LAZY = {
+    "Formula": "talweg.objectives.formula",
+    "FormulaError": "talweg.objectives.formula",
     "Optimizer": "talweg.descent.optimizer",
 }
 

@@ -1,0 +1,212 @@
+"""Turn a formula's parse tree into nodes, refusing what two readers would read differently."""
+
+import functools
+import itertools
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn
+
+import lark
+
+from talweg.graph import Node, apply, as_node, evaluator, leaf, walk
+from talweg.objectives.errors import FormulaError, quoted
+from talweg.objectives.tokens import Token
+from talweg.objectives.vocabulary import (
+    CONSTANTS,
+    FUNCTIONS,
+    Function,
+    logarithm,
+    negative,
+    power,
+    variable,
+)
+
+
+class Part(NamedTuple):
+    """A piece of the formula, and the places of its first and last tokens."""
+
+    node: Node
+    first: int
+    last: int
+    # The operand that ends this piece, if a factor written after it could belong to that operand.
+    # It is the 2 of 1/2 in 1/2x.
+    tail: "Part | None" = None
+    is_bare: bool = False  # whether the tail is the argument of a function without brackets
+
+
+@lark.v_args(inline=True)
+class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
+    """Has a method for each rule of the grammar. A token arrives as its index in `body`."""
+
+    def __init__(self, text: str, body: list[Token]) -> None:
+        super().__init__()
+        self.text, self.body = text, body
+        self.numbers: dict[Node, float | None] = {}  # None where a variable is involved
+
+    def __default_token__(self, token: lark.Token) -> Any:
+        return token.start_pos
+
+    def number(self, at: int) -> Part:
+        if at and self.body[at - 1].ends_operand:
+            self._refuse(at, "nothing joins this number to what is before it; type * or ^ there")
+        digits = self.body[at].value
+        if float(digits) == 0 and re.match(r"[0.]*[1-9]", digits):
+            self._refuse(at, "this number is too small for floating point; type 0, or 1e-308 up")
+        return self._part(as_node(float(digits)), at, at)
+
+    def constant(self, at: int) -> Part:
+        return self._part(as_node(CONSTANTS[self.body[at].value]), at, at)
+
+    def variable(self, at: int) -> Part:
+        return self._part(variable(self.body[at].value), at, at)
+
+    def group(self, first: int, inner: Part, last: int) -> Part:
+        return Part(inner.node, first, last)
+
+    def absolute(self, first: int, inner: Part, last: int) -> Part:
+        return self._part(abs(inner.node), first, last)
+
+    def fraction(self, first: int, *rest: Any) -> Part:
+        _, above, _, over, below, last = rest
+        return Part(self.divide(above, over, below).node, first, last)
+
+    def add(self, a: Part, _: int, b: Part) -> Part:
+        return self._part(a.node + b.node, a.first, b.last)
+
+    def subtract(self, a: Part, _: int, b: Part) -> Part:
+        return self._part(a.node - b.node, a.first, b.last)
+
+    def multiply(self, a: Part, _: int, b: Part) -> Part:
+        return self._part(a.node * b.node, a.first, b.last, b.tail, b.is_bare)
+
+    def divide(self, a: Part, over: int, b: Part) -> Part:
+        if self.numbers[b.node] == 0:
+            self._refuse(over, "this divides by zero; type another denominator")
+        if a.is_bare and not self._is_applied(b) and self.numbers[a.node] is None:
+            assert a.tail is not None
+            if self.body[a.tail.first - 1].value != "sqrt":
+                self._two_readings(a, b)
+        return self._part(a.node / b.node, a.first, b.last, b)
+
+    def beside(self, a: Part, b: Part) -> Part:
+        if a.tail and not (a.is_bare and self._is_applied(b)):
+            self._two_readings(a, b)
+        return self.multiply(a, 0, b)
+
+    def lengthen(self, a: Part, b: Part) -> Part:
+        """sin 2x is sin(2x) to every reader, but not so sin x y, ln 2 (x + 1) or √2x."""
+        is_root = self.body[a.first - 1].value in ("sqrt", "cbrt")
+        if self.numbers[a.node] is None or is_root or self.body[b.first].kind == "OPEN":
+            self._two_readings(a._replace(first=a.first - 1, tail=a), b)
+        return self.beside(a, b)
+
+    def sign(self, at: int, a: Part) -> Part:
+        node = negative(a.node) if self.body[at].kind == "MINUS" else a.node
+        return self._part(node, at, a.last, a.tail, a.is_bare)
+
+    def power(self, base: Part, _: int, exponent: Part) -> Part:
+        number = self.numbers[exponent.node]
+        if base.node is variable("E") and number is None:
+            self._refuse(base.first, "E may be a variable or 2.718...; type e, or another name")
+        # Halves and quarters read as well in decimals, and a literal exponent is the faster.
+        node = as_node(number) if number is not None and number % 0.25 == 0 else exponent.node
+        # By the rules e^2x is e^2·x, but whoever types it means e^(2x).
+        is_loose = (
+            self.numbers[base.node] is not None
+            and number is not None
+            and self.body[exponent.last].kind != "CLOSE"
+        )
+        tail = exponent if is_loose or exponent.tail else None
+        return self._part(power(base.node, node), base.first, exponent.last, tail)
+
+    def call(self, at: int, opener: int, *rest: Any) -> Part:
+        if self.body[opener].value == "[" and self.body[rest[-1] + 1 :][:1]:
+            if self.body[at].value == "sqrt" and self.body[rest[-1] + 1].value == "{":
+                self._refuse(at, "type a root as a power, such as x^(1/3)")
+        arguments: tuple[Part, ...] = rest[::2]
+        function = self._function(at)
+        if len(arguments) > function.fewest:
+            for a, b in itertools.pairwise(arguments):
+                self._check_comma(a.last, b.first)
+        return self._part(self._apply(at, [a.node for a in arguments]), at, rest[-1])
+
+    def bare(self, at: int, argument: Part) -> Part:
+        return self._part(self._apply(at, [argument.node]), at, argument.last, argument, True)
+
+    def _function(self, at: int) -> Function:
+        name = self.body[at].value
+        if name in FUNCTIONS:
+            return FUNCTIONS[name]
+        base = float(name.removeprefix("log"))
+        if not 1 < base < math.inf:
+            self._refuse(at, "a logarithm's base must be above 1; type log(x, 2) or the like")
+        return Function(lambda a: logarithm(a, base))
+
+    def _apply(self, at: int, arguments: list[Node]) -> Node:
+        name, exponent, function = self.body[at].value, self.body[at].exponent, self._function(at)
+        if not function.fewest <= len(arguments) <= function.most:
+            example = f"{name}({'x, y' if function.fewest == 2 else 'x'})"
+            count = f"{len(arguments)} argument{'s' * (len(arguments) > 1)}"
+            self._refuse(at, f"{name} can't take {count}; type it as {example}")
+        if exponent.startswith("-"):
+            inverse = f"a{name}(x)" if f"a{name}" in FUNCTIONS else "the inverse by name"
+            self._refuse(at, f"this may be an inverse or a power; type {inverse}, or {name}(x)^-1")
+        if len(arguments) == 2 and name == "log":
+            base = self.numbers[arguments[1]]
+            if base is not None and (base <= 0 or base == 1):
+                self._refuse(at, "a logarithm's base must be positive and not 1; type another")
+        node: Node = function.build(*arguments)
+        return node ** float(exponent) if exponent else node
+
+    def _check_comma(self, before: int, after: int) -> None:
+        """max(x,0,5) and log(2,5x) may hold a decimal comma."""
+        a, b = self.body[before], self.body[after]
+        if a.value.isdigit() and b.value[0].isdigit() and b.start == a.end + 1:
+            self._refuse(before + 1, "type a point for decimals, or a space after this comma")
+
+    def _is_applied(self, part: Part) -> bool:
+        return self.body[part.first].kind in ("CALL", "BARE")
+
+    def _part(
+        self, node: Node, first: int, last: int, tail: Part | None = None, is_bare: bool = False
+    ) -> Part:
+        """Work out whatever is constant, so that 9^9^9 is refused where it stands."""
+        numbers = self.numbers
+        for each in walk([node], stop=numbers):
+            if each not in numbers:
+                operands = [numbers[a] for a in each.args]
+                if not operands or None in operands:
+                    numbers[each] = each.value if each.is_literal else None
+                else:
+                    (numbers[each],) = _operation(each.op, len(operands))(*operands)
+        if (number := numbers[node]) is not None and not math.isfinite(number):
+            fault = (
+                "isn't a real number" if math.isnan(number) else "isn't finite in floating point"
+            )
+            self._refuse(first, f"{quoted(self._typed(first, last))} {fault}; type a value that is")
+        return Part(node, first, last, tail, is_bare)
+
+    def _two_readings(self, a: Part, b: Part) -> NoReturn:
+        assert a.tail is not None
+        head = self._typed(a.first, a.tail.first - 1)
+        tail, after = self._typed(a.tail.first, a.last), self._typed(a.last + 1, b.last)
+        sign = "" if after.startswith("/") else "*"
+        early = (
+            f"{head}({tail})" if self.body[a.tail.first - 1].kind == "BARE" else f"({head}{tail})"
+        )
+        readings = quoted(f"{early}{sign}{after}"), quoted(f"{head}({tail}{sign}{after})")
+        self._refuse(a.last + 1, "this can be read in two ways; type {} or {}".format(*readings))
+
+    def _typed(self, first: int, last: int) -> str:
+        typed = self.text[self.body[first].start : self.body[last].end]
+        return typed if len(typed) < 30 else f"{typed[:12]}...{typed[-12:]}"
+
+    def _refuse(self, at: int, problem: str) -> NoReturn:
+        raise FormulaError(problem, self.text, self.body[at].start)
+
+
+@functools.cache
+def _operation(op: str, count: int) -> Callable[..., tuple[float, ...]]:
+    operands = [leaf(name) for name in "ab"[:count]]
+    return evaluator(operands, [apply(op, *operands)])

@@ -1,0 +1,176 @@
+"""Cut a formula into tokens, however it was typed or wherever it was pasted from."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from talweg.objectives.errors import FormulaError, quoted
+from talweg.objectives.vocabulary import CONSTANTS, FUNCTIONS
+
+DEEPEST_NESTING = 100
+
+_LOOKALIKES = str.maketrans(
+    {
+        **dict.fromkeys("‐‑‒–—―−", "-"),
+        **dict.fromkeys("·⋅∙•×✕∗⨯", "*"),
+        **dict.fromkeys("÷∕⁄", "/"),
+        **dict.fromkeys("ˆ∧↑", "^"),
+        "∣": "|",
+        "\N{FUNCTION APPLICATION}": " ",
+        "\N{INVISIBLE TIMES}": " ",
+    }
+)
+_FRACTIONS = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
+_ROOTS = {"√": "sqrt", "∛": "cbrt"}
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "|": "|"}
+
+# A Greek letter is a name by itself, so 2πx is a product. Δx and δx are not.
+_GREEK = "α-γε-ω"
+_LETTER = rf"[^\W\d_{_GREEK}{_FRACTIONS}]"
+_TOKEN = re.compile(
+    rf"""
+      (?P<SPACE>  \s+ | \$ | \\[\s,;:!()\[\]] | \\(?:left|right|[bB]igg?[lr]?|q?quad)(?![a-z]) )
+    | (?P<POWER>  \.?\^ | \*\* )
+    | (?P<TIMES>  \.?\* | \\cdot | \\times )
+    | (?P<OVER>   \.?/ | \\div )
+    | (?P<PLUS>   \+ )
+    | (?P<MINUS>  - )
+    | (?P<COMMA>  , )
+    | (?P<EQUALS> :?= )
+    | (?P<FRAC>   \\[dt]?frac )
+    | (?P<OPEN>   [(\[] | \\?\{{ )
+    | (?P<CLOSE>  [)\]] | \\?\}} )
+    | (?P<BAR>    \| | \\[lr]?vert )
+    | (?P<NUMBER> (?:[0-9]+\.?[0-9]* | \.[0-9]+) (?:[eE][-+]?[0-9]+)? | [{_FRACTIONS}] )
+    | (?P<NAME>
+        (?P<module> (?:math|Math|np|numpy|jnp|torch|sp|sympy)\. )?
+        (?: \\(?:operatorname|mathrm|text)\{{ (?P<upright> [A-Za-z]+ ) \}}
+          | \\? (?P<word> [{_GREEK}√∛] | {_LETTER}+ ) )
+        (?P<index> [0-9]* (?: _[0-9]+ | _[^\W\d_]+[0-9]* | _\{{[^\W_]+\}} | _\([0-9]+\) )* )
+      )
+    """,
+    re.VERBOSE,
+)
+_ELEMENT = re.compile(r"\[\s*([0-9]+)\s*\]")
+_EXPONENT = re.compile(r"\s*(?:\^|\*\*)\s*(?:(-?[0-9]+)|\((-?[0-9]+)\)|\{(-?[0-9]+)\})")
+_BRACKET_NEXT = re.compile(r"\s*(?:\\left\s*)?(?:[(\[]|\\?\{)")
+
+
+class Token(NamedTuple):
+    kind: str  # a terminal of the grammar
+    value: str  # in its plain form
+    start: int  # in the text as typed
+    end: int
+    exponent: str = ""  # of a function, as in sin^2(x)
+
+    @property
+    def ends_operand(self) -> bool:
+        return self.kind in ("NUMBER", "CONSTANT", "NAME", "CLOSE", "BAR_CLOSE")
+
+
+def tokens(text: str) -> list[Token]:
+    """The tokens of the text, with every bracket and bar paired."""
+    found: list[Token] = []
+    unclosed: list[Token] = []
+    for token in _scan(text):
+        if token.kind == "BAR":
+            closes = unclosed and unclosed[-1].value == "|" and found[-1].ends_operand
+            token = token._replace(kind="BAR_CLOSE" if closes else "BAR_OPEN", value="|")
+        if token.kind in ("OPEN", "BAR_OPEN"):
+            unclosed.append(token)
+            if len(unclosed) > DEEPEST_NESTING:
+                problem = f"brackets nest more than {DEEPEST_NESTING} deep; use fewer of them"
+                raise FormulaError(problem, text, token.start)
+        elif token.kind in ("CLOSE", "BAR_CLOSE"):
+            if not unclosed:
+                problem = f"'{token.value}' closes nothing; remove it, or open a bracket before it"
+                raise FormulaError(problem, text, token.start)
+            if _CLOSERS[unclosed[-1].value] != token.value:
+                break
+            unclosed.pop()
+        found.append(token)
+    if unclosed:
+        opener = unclosed[-1].value
+        advice = "add a '|', or type abs(...)" if opener == "|" else f"add a '{_CLOSERS[opener]}'"
+        raise FormulaError(f"'{opener}' is never closed; {advice}", text, unclosed[-1].start)
+    return found
+
+
+def _plain(text: str) -> tuple[str, list[int]]:
+    """The text in plain characters, and the place in the text that each of them came from."""
+    if text.isascii():
+        return text, list(range(len(text) + 1))
+    pieces = []
+    raised = [unicodedata.decomposition(c).startswith("<super>") and c != "º" for c in text]
+    for place, character in enumerate(text):
+        piece = character
+        if character not in _FRACTIONS + "º":
+            piece = unicodedata.normalize("NFKC", character).translate(_LOOKALIKES)
+        if raised[place]:
+            first, last = not any(raised[place - 1 : place]), not any(raised[place + 1 : place + 2])
+            piece = "^(" * first + piece + ")" * last
+        elif unicodedata.decomposition(character).startswith("<sub>"):
+            # x₁ is x_1, and the _ keeps 2₁ from becoming 21.
+            follows = unicodedata.decomposition(text[place - 1]).startswith("<sub>")
+            piece = piece if place and follows else f"_{piece}"
+        pieces.append("" if piece != " " and unicodedata.category(character) == "Cf" else piece)
+    origins = [place for place, piece in enumerate(pieces) for _ in piece]
+    return "".join(pieces), [*origins, len(text)]
+
+
+def _scan(text: str) -> Iterator[Token]:
+    plain, origins = _plain(text)
+    place = 0
+    while place < len(plain):
+        if not (match := _TOKEN.match(plain, place)):
+            raise FormulaError(_stray(plain[place]), text, origins[place])
+        kind, value, end, exponent = str(match.lastgroup), match[0], match.end(), ""
+        if kind in ("OPEN", "CLOSE"):
+            value = value[-1]
+        elif kind == "NUMBER" and value in _FRACTIONS:
+            value = repr(unicodedata.numeric(value))
+        elif kind == "NAME":
+            kind, value = _name(match)
+            if kind == "NAME" and match["module"]:
+                problem = f"{quoted(match[0])} isn't known here; write it out with sin, exp, ^ and"
+                raise FormulaError(f"{problem} the like", text, origins[place])
+            if kind == "NAME" and (element := _ELEMENT.match(plain, end)):
+                value, end = _indexed(value, element[1]), element.end()
+            elif kind == "FUNCTION":
+                if raised := _EXPONENT.match(plain, end):
+                    exponent, end = raised[1] or raised[2] or raised[3], raised.end()
+                kind = "CALL" if _BRACKET_NEXT.match(plain, end) else "BARE"
+        if kind != "SPACE":
+            yield Token(kind, value, origins[place], origins[end - 1] + 1, exponent)
+        place = end
+
+
+def _name(match: re.Match[str]) -> tuple[str, str]:
+    """The kind and the plain form of a name. x1, x_1, x_{1}, x₁ and x[1] are all x1."""
+    name = match["word"] or match["upright"]
+    name = _ROOTS.get(name, name)
+    for index in re.findall(r"[^\W_]+", match["index"]):
+        name = _indexed(name, index)
+    lower = name.lower()
+    if lower in FUNCTIONS or re.fullmatch(r"log([0-9]+|_e)", lower):
+        return "FUNCTION", "ln" if lower == "log_e" else lower
+    if name == "π" or (lower in CONSTANTS and (name != "E" or match["module"])):
+        return "CONSTANT", "pi" if name == "π" else lower
+    return "NAME", name
+
+
+def _indexed(name: str, index: str) -> str:
+    return name + index if index.isdigit() and not name[-1].isdigit() else f"{name}_{index}"
+
+
+def _stray(character: str) -> str:
+    advice = {
+        ".": "type * for a product, or put digits beside a decimal point",
+        ";": "separate a function's arguments with commas",
+        "%": "type /100 for a percentage",
+        **dict.fromkeys("°º", "angles are in radians, so type *pi/180"),
+        **dict.fromkeys("<>≤≥", "use min, max or abs for cases, and bounds for limits"),
+        **dict.fromkeys("'\"‘’“”`", "leave out quotes and primes"),
+    }.get(character, "use numbers, names, + - * / ^, brackets, and functions such as sin")
+    return f"{quoted(character)} has no meaning in a formula; {advice}"
