@@ -23,7 +23,10 @@ class FormulaError(ValueError):
         return f"at {place} of {quoted(excerpt)}, {self.problem}"
 
 
+def one_line(text: str) -> str:
+    """Text on one line, with nothing in it that a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(text.split()))
+
+
 def quoted(text: str) -> str:
-    """Text in quotes and on one line, with nothing in it that a terminal would obey."""
-    shown = (c if c.isprintable() else repr(c)[1:-1] for c in " ".join(text.split()))
-    return f"'{''.join(shown)}'"
+    return f"'{one_line(text)}'"

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from talweg.objectives.errors import FormulaError
 from talweg.objectives.functions import BUILT_INS, NAMES, Box, Point, bare_name
 from talweg.objectives.vocabulary import variable
 
-__all__ = ["LONGEST_FORMULA", "Formula", "FormulaError", "as_formula", "is_formula"]
+__all__ = ["LONGEST_FORMULA", "Formula", "FormulaError", "as_formula", "is_formula", "listed"]
 
 LONGEST_FORMULA = 20_000
 
@@ -134,10 +134,14 @@ class Formula:
         return numbers
 
     def _check_count(self, count: int, what: str) -> None:
-        names = self.variables
-        if count != len(names):
-            listed = ", ".join(names if len(names) < 7 else [*names[:3], "...", names[-1]])
-            raise ValueError(f"the formula needs one {what} for each of {listed}, got {count}")
+        if count != len(self.variables):
+            names = listed(self.variables)
+            raise ValueError(f"the formula needs one {what} for each of {names}, got {count}")
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names for a message, without the middle ones when there are many."""
+    return ", ".join(names if len(names) < 7 else [*names[:3], "...", names[-1]])
 
 
 def is_formula(source: Any) -> bool:

@@ -1,0 +1,70 @@
+"""The `talweg` command. Each subcommand is one file, and loads what it needs only when it runs."""
+
+import io
+import re
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from talweg import __version__
+from talweg.cli.methods import methods
+from talweg.cli.run import run
+from talweg.objectives.errors import one_line
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,  # Help shows formulas, whose brackets aren't markup.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run)
+app.command()(methods)
+
+# -m, -madam and -oout.csv are options. -x^2, -min(x, y) and -1,2 are not.
+_OPTION = re.compile(r"--.*|-[a-w]|-m[A-Za-z]+(:.*)?|-o.*\.[A-Za-z]+")
+
+
+@app.callback(invoke_without_command=True)
+def _talweg(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Minimise a formula by gradient descent, and see how each method gets there.
+
+    Try: talweg run "(x - 2)^2" --start 4
+    """
+    if version or not context.invoked_subcommand:
+        print(f"talweg {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a command, and exit with its status. Bad input gets one sentence, and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every pipe can carry θ.
+    try:
+        words = _with_minus_signs_kept(sys.argv[1:] if arguments is None else arguments)
+        sys.exit(app(words, "talweg", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        _fail(error.format_message())
+    except (ValueError, TypeError, OSError) as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("this needs more memory than there is; ask for fewer steps")
+
+
+def _with_minus_signs_kept(arguments: Sequence[str]) -> list[str]:
+    """Put a space before a formula that starts with a minus, or it would be taken for an option."""
+    return [
+        f" {word}"
+        if word.startswith("-") and not _OPTION.fullmatch(word) and before not in ("-o", "--output")
+        else word
+        for before, word in zip(["", *arguments], arguments, strict=False)
+    ]
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"talweg: {one_line(message)}", file=sys.stderr)
+    sys.exit(2)
