@@ -12,6 +12,8 @@ from talweg.rules.rule import Rate, Rule, State
 from talweg.rules.settings import Range
 
 if TYPE_CHECKING:
+    from talweg.descent.minibatches import minibatches as minibatches
+    from talweg.descent.minimize import minimize as minimize
     from talweg.descent.optimizer import Optimizer as Optimizer
     from talweg.objectives.formula import Formula as Formula
     from talweg.objectives.formula import FormulaError as FormulaError
@@ -23,6 +25,8 @@ _LAZY = {
     "Formula": "talweg.objectives.formula",
     "FormulaError": "talweg.objectives.formula",
     "Optimizer": "talweg.descent.optimizer",
+    "minibatches": "talweg.descent.minibatches",
+    "minimize": "talweg.descent.minimize",
 }
 
 __all__ = ["Range", "Rate", "Rule", "State", "TraceError", "equations", "schedules"]

@@ -1,0 +1,134 @@
+"""Minimise a function in one call."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sized
+from typing import Any
+
+import numpy as np
+
+from talweg.descent import stopping
+from talweg.descent.bounds import read_bounds
+from talweg.descent.files import PathLike
+from talweg.descent.loop import Run
+from talweg.descent.minibatches import whole_number
+from talweg.descent.result import Result
+from talweg.descent.walkers import Bounds
+from talweg.objectives import callables
+from talweg.objectives.callables import Array, Objective, real_array
+from talweg.objectives.differences import Differences
+from talweg.objectives.formula import Formula, as_formula, is_formula, listed
+from talweg.rules.methods import as_rule
+from talweg.rules.rule import Rule
+from talweg.rules.settings import NONNEGATIVE
+
+DEFAULT_STEPS = 10_000
+
+
+def minimize(
+    fun: Any,
+    x0: Any = None,
+    method: Rule | type[Rule] | str = "adamax",
+    *,
+    jac: Callable[..., Any] | bool | None = None,
+    args: Any = (),
+    bounds: Any = None,
+    maxiter: int | None = None,
+    tol: float | None = None,
+    callback: Callable[..., Any] | None = None,
+    history: bool = False,
+    batches: Iterable[Any] | None = None,
+    seed: Any = None,
+    checkpoint: PathLike | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """Find a local minimum of `fun` by gradient descent.
+
+    Args:
+        fun: `fun(x, *args)`, formula text, a SymPy expression or a built-in function's name.
+        x0: The start: a number or an array of any shape. None draws one inside the bounds, or
+            without bounds takes a built-in function's usual start.
+        method: A rule, which runs exactly as written, or a name, which finds its own rate.
+        jac: `jac(x, *args)`, or True if `fun` returns f and the gradient. Without it a callable
+            gets finite differences. A formula brings its own gradient.
+        args: Further arguments for `fun` and `jac`.
+        bounds: Two numbers for every element, or SciPy's forms. No point outside is evaluated.
+        maxiter: The most steps, trial steps included: by default 10,000, or the number of batches.
+        tol: How strict the convergence test is. 0 turns it off.
+        callback: Called after each step, as `callback(x)` or `callback(intermediate_result)`.
+            It can raise StopIteration to end the run.
+        history: Whether to keep every step, as `res.history`.
+        batches: Each step passes the next tuple of this iterable to `fun` and `jac`, after `args`.
+        seed: For the random start.
+        checkpoint: A file that the run saves to as it goes, and continues from if it exists.
+        progress: Whether to show a bar. By default long runs do, in terminals and notebooks.
+    """
+    rule = as_rule(method)
+    formula = as_formula(fun) if is_formula(fun) else None
+    args = args if isinstance(args, tuple) else (args,)
+    if formula and (args or batches is not None or callable(jac)):
+        raise ValueError(
+            "a formula takes no jac, args or batches; drop them, or pass a Python function"
+        )
+    start, box = read_start(x0, bounds, formula, seed)
+    objective = callables.Graph(formula) if formula else _objective(fun, jac, start.shape, box)
+    objective.args = args
+    tol = stopping.DEFAULT_TOL if tol is None else NONNEGATIVE.check("tol", tol)
+    if maxiter is None:
+        maxiter = len(batches) if isinstance(batches, Sized) else DEFAULT_STEPS
+    maxiter = whole_number("maxiter", maxiter, 0)
+    feed = None if batches is None else iter(batches)
+    run = Run(objective, rule, start, box, tol, history, feed)
+    with np.errstate(all="ignore"):
+        result = run.descend(maxiter, callback and _listener(callback, run))
+    return result.about(rule=rule, formula=formula, bounds=box, objective=formula or objective)
+
+
+def read_start(x0: Any, bounds: Any, formula: Formula | None, seed: Any) -> tuple[Array, Bounds]:
+    """A start of our own inside the bounds, and the bounds."""
+    size = formula and len(formula.variables)
+    if x0 is None and bounds is None:
+        if not (formula and formula.start):
+            raise ValueError("there is nowhere to start; give x0, or bounds to draw it from")
+        x0 = formula.start
+    if x0 is None:
+        low, high = box = read_bounds(bounds, size)
+        with np.errstate(over="ignore"):
+            if not np.isfinite(high - low).all():
+                raise ValueError("a random start needs finite bounds on every side; give x0")
+        return np.random.default_rng(seed).uniform(low, high, size), box
+    start = np.array(real_array(x0, "x0"), order="C")
+    if formula and start.size != size:
+        raise ValueError(
+            f"x0 needs one number for each of {listed(formula.variables)}, got {start.size}"
+        )
+    if not start.size or not np.isfinite(start).all():
+        raise ValueError(f"x0 must hold at least one number, and only finite ones, got {x0!r:.60}")
+    if bounds is None:
+        return start, None
+    box = read_bounds(bounds, start.size)
+    return np.clip(start.ravel(), *box).reshape(start.shape), box
+
+
+def _objective(fun: Any, jac: Any, shape: tuple[int, ...], bounds: Bounds) -> Objective:
+    if not callable(fun):
+        raise TypeError(f"fun must be a function or a formula such as '(x-2)^2', got {fun!r:.60}")
+    if callable(jac):
+        return callables.WithGradient(fun, jac, shape)
+    if jac is True:
+        return callables.Joint(fun, shape)
+    if isinstance(jac, str | bool | None) and jac in (None, False, "2-point", "3-point"):
+        return Differences(fun, shape, bounds)
+    raise TypeError(f"jac must be a function, True or None, got {jac!r:.60}")
+
+
+def _listener(callback: Callable[..., Any], run: Run) -> Callable[[Array, float], Any]:
+    """SciPy tells its two kinds of callback apart by the name of their parameter."""
+    if not callable(callback):
+        raise TypeError(f"callback must be a function, got {callback!r:.60}")
+    try:
+        wants_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+    except ValueError:  # Some built-in functions have no signature.
+        wants_result = False
+    if wants_result:
+        return lambda x, f: callback(intermediate_result=Result(x=x, fun=f, nit=run.nit))
+    return lambda x, f: callback(x)

@@ -1,0 +1,84 @@
+"""Gradients by finite differences, for a function that brings none."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from talweg.objectives.callables import Array, Function, Vector
+
+# The cube root of the precision balances a central difference's truncation against its rounding.
+_FINE, _COARSE = (float(np.finfo(real).eps) ** (1 / 3) for real in (np.float64, np.float32))
+_WIDEN = 16.0
+
+
+class Differences(Function):
+    """Central differences, which turn one-sided at a bound or at the edge of f's domain."""
+
+    def __init__(
+        self, fun: Callable[..., Any], shape: tuple[int, ...], bounds: tuple[Array, Array] | None
+    ) -> None:
+        super().__init__(fun, shape)
+        sides = bounds or (-math.inf, math.inf)
+        self._low, self._high = (np.broadcast_to(side, self._flat) for side in sides)
+        #: The step, relative to a variable's size. It is 0 until f's precision has been probed.
+        self.step = 0.0
+
+    def gradient(self, x: Vector) -> Vector:
+        return self.both(x)[1]
+
+    def both(self, x: Vector) -> tuple[float, Vector]:
+        counted, point = self.nfev, np.array(x)
+        try:
+            f = self.value(point)
+            step = self.step or self._probe(point)
+            g = np.full(point.size, math.nan)
+            for i in range(point.size if math.isfinite(f) else 0):
+                g[i] = self._slope(point, i, f, step)
+        except BaseException:
+            self.nfev = counted
+            raise
+        self.step = step
+        self.njev += 1
+        return f, g
+
+    def _probe(self, x: Array) -> float:
+        """A function that works in float32 anywhere inside doesn't notice a tiny move."""
+        inward = np.where(self._high - x > x - self._low, 1, -1) * np.maximum(abs(x), 1)
+        inward *= np.linspace(1, 0.6, x.size)
+        a, b = (
+            self.value(np.clip(x + share * inward, self._low, self._high))
+            for share in (1e-3, 1e-3 + 1e-11)
+        )
+        return _COARSE if a == b or (a, b) == tuple(np.float32([a, b]).tolist()) else _FINE
+
+    def _slope(self, x: Array, i: int, f: float, step: float) -> float:
+        """Start from a step in proportion to x[i], and widen it while rounding hides the change."""
+        size = abs(float(x[i]))
+        usual = step * max(size, 1)
+        h, rounding = max(step * size, 1e-6 * usual) if size else usual, step**3 * abs(f)
+        while True:
+            slope, change = self._difference(x, i, f, h)
+            if not change <= (1e4 if h < usual else 4) * rounding or h * _WIDEN > max(size, 1):
+                return slope
+            h *= _WIDEN
+
+    def _difference(self, x: Array, i: int, f: float, h: float) -> tuple[float, float]:
+        """The slope at x[i] of a parabola through three points, and the change of f among them."""
+        here, low, high = float(x[i]), float(self._low[i]), float(self._high[i])
+
+        def sample(offset: float) -> tuple[float, float]:
+            x[i] = there = min(max(here + offset, low), high)
+            change = self.value(x) - f
+            x[i] = here
+            return there - here, change
+
+        found = [sample(offset) for offset in (h, -h) if low <= here + offset <= high]
+        found = [each for each in found if math.isfinite(each[1])] or found
+        if not found:
+            found = [sample(high - here if high - here > here - low else low - here)]
+        (a, fa), (b, fb) = found if len(found) == 2 else (found[0], sample(found[0][0] / 2))
+        if a == 0 or b == 0 or a == b:  # The bounds leave no room.
+            return fa / a if a else 0.0, math.inf
+        return (fa / a * b - fb / b * a) / (b - a), max(abs(fa), abs(fb))
