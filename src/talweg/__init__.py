@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from talweg.descent.optimizer import Optimizer as Optimizer
     from talweg.objectives.formula import Formula as Formula
     from talweg.objectives.formula import FormulaError as FormulaError
+    from talweg.views.race import compare as compare
 
 __version__ = "0.1.0"
 
@@ -27,6 +28,7 @@ _LAZY = {
     "Optimizer": "talweg.descent.optimizer",
     "minibatches": "talweg.descent.minibatches",
     "minimize": "talweg.descent.minimize",
+    "compare": "talweg.views.race",
 }
 
 __all__ = ["Range", "Rate", "Rule", "State", "TraceError", "equations", "schedules"]

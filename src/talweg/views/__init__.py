@@ -1,0 +1,1 @@
+"""Ways to see a descent: tables, figures, animations, workbooks and the page."""

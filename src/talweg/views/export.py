@@ -1,0 +1,82 @@
+"""Save a race as the kind of file that a suffix names. A failure leaves the old file whole."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from talweg.descent.files import PathLike, check_writable, replacing
+from talweg.objectives.formula import as_formula, is_formula
+from talweg.views.race import Race, read_methods
+from talweg.views.scene import check_kind
+from talweg.views.tables import step_columns, step_rows
+
+PICTURES = (".png", ".svg", ".pdf")
+SUFFIXES = (*PICTURES, ".gif", ".xlsx", ".csv")
+
+
+def check_file(path: PathLike, suffixes: Sequence[str] = SUFFIXES) -> str:
+    """Refuse a file of another type, or one that can't be written. Return its suffix."""
+    if (suffix := Path(path).suffix.lower()) not in suffixes:
+        choices = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        raise ValueError(f"can't write {path}: its name must end in {choices}")
+    check_writable(path)
+    return suffix
+
+
+def check_target(
+    path: PathLike, fun: Any, methods: Any, steps: int, kind: str | None = None
+) -> None:
+    """Refuse now, before any method has run, what `save` would refuse afterwards."""
+    suffix = check_file(path)
+    fun = as_formula(fun) if is_formula(fun) else fun
+    if kind is not None and suffix in (".xlsx", ".csv"):
+        raise ValueError(f"{path} holds numbers, not a {kind} figure; save that as .png or .gif")
+    if kind is not None:
+        check_kind(kind, getattr(fun, "variables", None))
+    if suffix == ".xlsx":
+        from talweg.views.workbook import check_workbook
+
+        check_workbook(fun, read_methods(methods), steps)
+
+
+def save(race: Race, path: PathLike, kind: str | None = None) -> None:
+    """Write a figure (png, svg, pdf), an animation (gif), a workbook (xlsx) or every step (csv).
+
+    `kind` names a figure of `tw.plot`, in place of the overview.
+    """
+    check_target(path, race.objective, [run.rule for run in race.runs], race.steps, kind)
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as draft:
+        if suffix == ".csv":
+            _write_csv(race, draft)
+        elif suffix == ".xlsx":
+            from talweg.views.workbook import write_workbook
+
+            write_workbook(race, draft)
+        elif suffix == ".gif":
+            from talweg.views.animation import write_gif
+
+            write_gif(race, draft, kind)
+        else:
+            from talweg.views.plot import figure
+
+            figure(race, kind).savefig(draft, format=suffix[1:], dpi=150)
+
+
+def _write_csv(race: Race, path: Path) -> None:
+    """A row for each step. Several methods follow one another, told apart by a first column."""
+    tables = [step_columns(run, race.variables) for run in race.runs]
+    names = list({name: None for columns in tables for name in columns})
+    several = len(tables) > 1
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["method"] * several + ["step", *map(_inert, names)])
+        for run, columns in zip(race.runs, tables, strict=True):
+            label = [_inert(run.label)] * several
+            writer.writerows(label + row for row in step_rows(list(map(columns.get, names))))
+
+
+def _inert(text: str) -> str:
+    """Text that a spreadsheet won't take for a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

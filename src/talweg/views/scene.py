@@ -1,0 +1,179 @@
+"""What a picture of a race shows, whichever library draws it: window, levels and colours."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from talweg.objectives.formula import listed
+from talweg.views.landscape import Array, Landscape
+from talweg.views.race import Race, Run
+
+#: Each figure, with the number of variables that it needs, if any.
+KINDS = {
+    "curve": 1,
+    "contour": 2,
+    "surface": 2,
+    **dict.fromkeys(("position", "value", "rate", "state")),
+}
+
+# Okabe and Ito's colours, then six of Paul Tol's. The second six are dashed, and each has a marker.
+_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#222222"),
+    *("#332288", "#CC3311", "#33BBEE", "#999933", "#AA4499", "#888888"),
+)
+_MARKERS = "os^Dv<>pPXhd"
+_ASPECT = 1.25  # of a window, where the function allows it
+
+
+class Style(NamedTuple):
+    colour: str
+    dashed: bool
+    marker: str  # in Matplotlib's letters
+
+
+def style(place: int) -> Style:
+    """The look of a race's run. No colour alone has to tell two runs apart."""
+    return Style(_COLOURS[place % 12], place // 6 % 2 == 1, _MARKERS[(place + place // 12) % 12])
+
+
+def check_kind(kind: str, variables: Sequence[str] | None) -> None:
+    """Refuse a figure that doesn't exist, or that can't show these variables."""
+    if kind not in KINDS:
+        raise ValueError(f"there is no figure {kind!r}; choose from {', '.join(KINDS)}")
+    if variables and KINDS[kind] not in (None, len(variables)):
+        needs = "one variable" if KINDS[kind] == 1 else "two variables"
+        way = {1: "draw a curve", 2: "draw a contour or a surface"}.get(
+            len(variables), "put numbers in place of some, or draw f against step"
+        )
+        raise ValueError(
+            f"a {kind} needs {needs}, and this function has {len(variables)} "
+            f"({listed(variables)}); {way}"
+        )
+
+
+def minima(race: Race) -> Array:
+    """The points to mark: a built-in's lowest ones, else those that the runs are heading for."""
+    if len(known := race.landscape.known_minima):
+        return known
+    found: list[Array] = []
+    for goal in race.goals:
+        if goal is not None and not any(np.allclose(goal, x, 1e-3, 1e-3) for x in found):
+            found.append(goal)
+    # Along a level valley every run finds a minimum of its own, and marks would hide the paths.
+    return np.reshape(found, (-1, len(race.variables)))
+
+
+def window(race: Race) -> Array:
+    """(low, high) for each variable: the bounds, or a box round the paths and the minima."""
+    landscape = race.landscape
+    if not race.runs:
+        return _inside(_without_paths(landscape), landscape.box)
+    points = _points_to_hold(race)
+    low, high = points.min(axis=0), points.max(axis=0)
+    widths = np.diff(landscape.box)[:, 0]
+    if (widths > 0).all() and (high - low > widths / 50).any() and np.isfinite(widths).all():
+        return landscape.box
+    centre, half = (low + high) / 2, (high - low) / 2
+    if not (half > 1e-9 * np.abs(centre)).any():
+        half = np.maximum(1.0, np.abs(centre) / 2)
+    if len(half) == 1:  # Show both sides of the minimum, even if no run crosses it.
+        beyond = [minima(race) + side * 1.2 * half for side in (-1, 1)]
+        points = np.concatenate([[centre - half, centre + half], *beyond])
+        centre, half = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0) / 2
+    half = half * 1.15 if len(half) == 1 else _squared_up(landscape, centre, half * 1.4)
+    return _inside(np.stack([centre - half, centre + half], axis=1), landscape.box)
+
+
+def _points_to_hold(race: Race) -> Array:
+    """The starts, the minima, the runs that behave, and the first of those that run away."""
+    paths = [run.path[np.isfinite(run.path).all(axis=1)] for run in race.runs]
+    pairs = list(zip(race.runs, race.goals, strict=True))
+    wild = [run.diverged or (goal is None and _speeds_up(run)) for run, goal in pairs]
+    cut = [w or (any(wild) and goal is None) for w, goal in zip(wild, race.goals, strict=True)]
+    whole = [path for path, short in zip(paths, cut, strict=True) if not short]
+    held = np.concatenate([minima(race), *(path[:1] for path in paths), *whole])
+    reach = np.ptp(held, axis=0).max() or max(1.0, np.abs(held).max()) / 2
+    parts = [held]
+    for path in (path for path, short in zip(paths, cut, strict=True) if short):
+        near = np.abs(path - path[0]).max(axis=1) <= 3 * reach
+        parts.append(path[np.logical_and.accumulate(near)])
+    return np.concatenate(parts)
+
+
+def _speeds_up(run: Run) -> bool:
+    strides = np.abs(np.diff(run.path, axis=0)).max(axis=1)
+    return len(strides) > 0 and not strides[-1] <= 3 * strides[0]
+
+
+def _squared_up(landscape: Landscape, centre: Array, half: Array) -> Array:
+    """Widen the narrow side, so that angles are true, unless the variables differ in scale."""
+    ideal = np.array([_ASPECT, 1.0]) * (half / [_ASPECT, 1.0]).max()
+    narrow = int((half / ideal).argmin())
+
+    def relief(axis: int) -> float:
+        ends = [np.clip(centre + s * ideal * np.eye(2)[axis], *landscape.box.T) for s in (-1, 0, 1)]
+        return float(np.ptp([landscape.at(end) for end in ends]))
+
+    while ideal[narrow] > 10 * half[narrow] and relief(narrow) > 1e4 * relief(1 - narrow) > 0:
+        ideal[narrow] /= 3
+    return ideal
+
+
+def _without_paths(landscape: Landscape) -> Array:
+    """The bounds, else a built-in's domain, else five each way from a minimum near the origin."""
+    box, formula = landscape.box, landscape.formula
+    if formula and formula.domain:
+        usual = np.array(formula.domain)
+    else:
+        near = np.clip(np.full(len(box), 0.5), *box.T)
+        goal = None if np.isfinite(box).all() else landscape.minimum_near(near)
+        centre = goal if goal is not None and np.abs(goal).max() > 3 else 0 * near
+        usual = centre[:, None] + np.array([-5.0, 5.0])
+    width = np.diff(usual)[:, 0]
+    low = np.where(
+        np.isfinite(box[:, 0]), box[:, 0], np.minimum(usual[:, 0], box[:, 1] - width / 2)
+    )
+    high = np.where(np.isfinite(box[:, 1]), box[:, 1], np.maximum(usual[:, 1], low + width / 2))
+    return np.stack([low, high], axis=1)
+
+
+def _inside(view: Array, box: Array) -> Array:
+    """Within the bounds, except across a variable that they hold fixed."""
+    clipped = np.clip(view, box[:, :1], box[:, 1:])
+    return np.where(np.diff(clipped) > 0, clipped, clipped + np.array([-0.5, 0.5]))
+
+
+def sample(landscape: Landscape, box: Array, points: int = 241) -> tuple[Array, ...]:
+    """The ticks along each variable, then f there (a row for each y), NaN where undefined."""
+    if len(box) == 1:
+        points = 4 * points - 3
+    elif not landscape.formula:  # A Python function is called once for each point.
+        points = min(points, 101)
+    ticks = [np.linspace(low, high, points) for low, high in box]
+    inside = [np.clip(each, *limits) for each, limits in zip(ticks, landscape.box, strict=True)]
+    return *ticks, landscape.on_grid(*np.meshgrid(*inside))
+
+
+def levels(values: Array, count: int = 18) -> Array:
+    """Round contour levels from below the lowest value to above the highest.
+
+    They are spaced by the area beneath them, as a bowl's evenly spaced circles are. So a narrow
+    valley gets as many as the walls round it, however steep those are.
+    """
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
+    if high - low <= 1e-12 * abs(high):
+        return low + np.array([-0.5, 0.5]) * max(1.0, abs(low))
+    exact = [low]
+    for level in [*np.quantile(finite, np.linspace(0, 1, count + 1)[1:-1] ** 1.7), high]:
+        # On a plateau, the quantiles crowd together and would draw a slope that isn't there.
+        if level - exact[-1] > 0.015 * (level - low):
+            exact.append(level)
+    exact[-1] = high
+    gaps = np.diff(exact)
+    units = 10.0 ** np.floor(np.log10(np.minimum([gaps[0], *gaps], [*gaps, gaps[-1]]) * 0.7))
+    scaled = np.divide(exact, units)
+    whole = [math.floor(scaled[0]), *np.round(scaled[1:-1]), math.ceil(scaled[-1])]
+    return np.unique(np.array(whole, float) * units)
