@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from talweg.descent.optimizer import Optimizer as Optimizer
     from talweg.objectives.formula import Formula as Formula
     from talweg.objectives.formula import FormulaError as FormulaError
+    from talweg.views import plot as plot
     from talweg.views.race import compare as compare
 
 __version__ = "0.1.0"
@@ -29,6 +30,7 @@ _LAZY = {
     "minibatches": "talweg.descent.minibatches",
     "minimize": "talweg.descent.minimize",
     "compare": "talweg.views.race",
+    "plot": "talweg.views.plot",
 }
 
 __all__ = ["Range", "Rate", "Rule", "State", "TraceError", "equations", "schedules"]
@@ -39,7 +41,8 @@ __all__ += _LAZY
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'talweg' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(_LAZY[name]), name)
+    module = importlib.import_module(_LAZY[name])
+    globals()[name] = module if name == "plot" else getattr(module, name)
     return globals()[name]
 
 

@@ -9,7 +9,9 @@ from typing import Annotated, NoReturn
 import typer
 
 from talweg import __version__
+from talweg.cli.compare import compare
 from talweg.cli.methods import methods
+from talweg.cli.plot import plot
 from talweg.cli.run import run
 from talweg.objectives.errors import one_line
 
@@ -20,6 +22,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run)
+app.command()(compare)
+app.command()(plot)
 app.command()(methods)
 
 # -m, -madam and -oout.csv are options. -x^2, -min(x, y) and -1,2 are not.

@@ -59,7 +59,7 @@ def save(race: Race, path: PathLike, kind: str | None = None) -> None:
 
             write_gif(race, draft, kind)
         else:
-            from talweg.views.plot import figure
+            from talweg.views.plot.layout import figure
 
             figure(race, kind).savefig(draft, format=suffix[1:], dpi=150)
 

@@ -129,11 +129,14 @@ class Race:
         """Each method's rate, final x and f, steps to the tolerance, overshoot and status."""
         return comparison_table(self)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a figure (png, svg, pdf), an animation (gif), a workbook (xlsx) or a csv file."""
+    def save(self, path: str | PathLike[str], kind: str | None = None) -> None:
+        """Write a figure (png, svg, pdf), an animation (gif), a workbook (xlsx) or a csv file.
+
+        `kind` names a figure of `tw.plot`, such as "surface", in place of the overview.
+        """
         from talweg.views.export import save
 
-        save(self, path)
+        save(self, path, kind)
 
     def __getitem__(self, key: int | str) -> Run:
         if not isinstance(key, str):

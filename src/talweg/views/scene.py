@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from talweg.descent.bounds import read_bounds
 from talweg.objectives.formula import listed
 from talweg.views.landscape import Array, Landscape
 from talweg.views.race import Race, Run
@@ -55,13 +56,12 @@ def check_kind(kind: str, variables: Sequence[str] | None) -> None:
 
 def minima(race: Race) -> Array:
     """The points to mark: a built-in's lowest ones, else those that the runs are heading for."""
-    if len(known := race.landscape.known_minima):
+    if len(known := race.landscape.known_minima) and all(run.sign > 0 for run in race.runs):
         return known
     found: list[Array] = []
     for goal in race.goals:
         if goal is not None and not any(np.allclose(goal, x, 1e-3, 1e-3) for x in found):
             found.append(goal)
-    # Along a level valley every run finds a minimum of its own, and marks would hide the paths.
     return np.reshape(found, (-1, len(race.variables)))
 
 
@@ -70,7 +70,8 @@ def window(race: Race) -> Array:
     landscape = race.landscape
     if not race.runs:
         return _inside(_without_paths(landscape), landscape.box)
-    points = _points_to_hold(race)
+    held = (run.path[:count] for run, count in zip(race.runs, steps_in_view(race), strict=True))
+    points = np.concatenate([minima(race), *held])
     low, high = points.min(axis=0), points.max(axis=0)
     widths = np.diff(landscape.box)[:, 0]
     if (widths > 0).all() and (high - low > widths / 50).any() and np.isfinite(widths).all():
@@ -86,20 +87,29 @@ def window(race: Race) -> Array:
     return _inside(np.stack([centre - half, centre + half], axis=1), landscape.box)
 
 
-def _points_to_hold(race: Race) -> Array:
-    """The starts, the minima, the runs that behave, and the first of those that run away."""
-    paths = [run.path[np.isfinite(run.path).all(axis=1)] for run in race.runs]
+def read_window(given: Any, race: Race) -> Array:
+    """A window that a user chose, in any form that bounds can take."""
+    size = len(race.variables)
+    view = np.broadcast_to(np.stack(read_bounds(given, size), axis=1), (size, 2))
+    if not (np.isfinite(view).all() and (view[:, 0] < view[:, 1]).all()):
+        raise ValueError(f"a window needs finite sides with low < high, got {given!r:.60}")
+    return view
+
+
+def steps_in_view(race: Race) -> list[int]:
+    """How many of each run's points a picture should hold: all, unless the run flies off."""
     pairs = list(zip(race.runs, race.goals, strict=True))
     wild = [run.diverged or (goal is None and _speeds_up(run)) for run, goal in pairs]
     cut = [w or (any(wild) and goal is None) for w, goal in zip(wild, race.goals, strict=True)]
-    whole = [path for path, short in zip(paths, cut, strict=True) if not short]
-    held = np.concatenate([minima(race), *(path[:1] for path in paths), *whole])
-    reach = np.ptp(held, axis=0).max() or max(1.0, np.abs(held).max()) / 2
-    parts = [held]
-    for path in (path for path, short in zip(paths, cut, strict=True) if short):
-        near = np.abs(path - path[0]).max(axis=1) <= 3 * reach
-        parts.append(path[np.logical_and.accumulate(near)])
-    return np.concatenate(parts)
+    paths = [run.path for run in race.runs]
+    held = [path[:1] if short else path for path, short in zip(paths, cut, strict=True)]
+    points = np.concatenate([minima(race), *held])
+    reach = np.ptp(points, axis=0).max() or max(1.0, np.abs(points).max()) / 2
+
+    def near(path: Array) -> int:
+        return int(np.logical_and.accumulate(np.abs(path - path[0]).max(axis=1) <= 3 * reach).sum())
+
+    return [near(path) if short else len(path) for path, short in zip(paths, cut, strict=True)]
 
 
 def _speeds_up(run: Run) -> bool:

@@ -1,0 +1,68 @@
+"""Whole figures: the overview of a race, and any figure by name, for a file."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from talweg.views.plot import marks, series, terrain
+from talweg.views.race import Race
+
+_BY_NAME: dict[str, Callable[..., Axes]] = {
+    draw.__name__: draw
+    for draw in (
+        *(terrain.curve, terrain.contour, terrain.surface),
+        *(series.position, series.value, series.rate, series.state),
+    )
+}
+_PANELS = {1: ("curve", "position", "value"), 2: ("contour", "value")}
+
+
+def overview(what: Any, *, axes: Sequence[Axes] | None = None) -> list[Axes]:
+    """The figures that tell a race, side by side under one legend.
+
+    They are `curve`, `position` and `value` for one variable, `contour` and `value` for two, and
+    `value` alone for more. `axes` has one for each.
+    """
+    race = Race.of(what)
+    if axes is None:
+        from matplotlib import pyplot
+
+        return _fill(pyplot.figure(), race)
+    kinds = _kinds(race)
+    if len(axes) != len(kinds):
+        raise ValueError(
+            f"this overview needs {len(kinds)} axes ({', '.join(kinds)}), got {len(axes)}"
+        )
+    return [
+        _BY_NAME[k](race, ax=ax, legend=k == kinds[-1]) for k, ax in zip(kinds, axes, strict=True)
+    ]
+
+
+def figure(race: Race, kind: str | None = None) -> Figure:
+    """The overview, or the figure of this kind, outside pyplot: it opens no window."""
+    _fill(made := Figure(), race, kind)
+    return made
+
+
+def _kinds(race: Race) -> tuple[str, ...]:
+    return _PANELS.get(len(race.variables), ("value",))
+
+
+def _fill(figure: Figure, race: Race, kind: str | None = None) -> list[Axes]:
+    kinds = (kind,) if kind else _kinds(race)
+    width, height = {1: (7.2, 5.6), 2: (11.5, 5.2), 3: (12.5, 4.4)}[len(kinds)]
+    figure.set_size_inches(width, height + 0.4 * (len(race) > 6))
+    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
+    grid = figure.add_gridspec(1, len(kinds), width_ratios=(1.25, 1) if len(kinds) == 2 else None)
+    axes = []
+    for place, each in enumerate(kinds):
+        ax = figure.add_subplot(grid[place], projection="3d" if each == "surface" else None)
+        axes.append(_BY_NAME[each](race, ax=ax, legend=False))
+    if len(axes) > 1:
+        figure.suptitle(marks.title(race, 100), fontsize=13, **marks.PLAIN)
+        for ax in axes:
+            ax.set_title("")
+    marks.add_legend(figure, axes)
+    return axes

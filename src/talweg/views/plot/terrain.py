@@ -1,0 +1,241 @@
+"""The function itself, with the paths on it: a curve, a contour map or a surface."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, LightSource
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import FuncFormatter
+
+from talweg.objectives.formula import is_formula
+from talweg.views import scene
+from talweg.views.landscape import Array, Landscape
+from talweg.views.plot import marks
+from talweg.views.plot.marks import INK, PLAIN
+from talweg.views.race import Race
+
+# One white path wants a dark ground. Several coloured ones want a pale one, without a hue of note.
+_DARK = colormaps["viridis"]
+_PALE = LinearSegmentedColormap.from_list("pale", ["#fdfdfb", "#dde3e8", "#8e9cab"])
+_UNDEFINED = {"facecolor": "white", "edgecolor": "0.75", "hatch": "///", "linewidth": 0}
+
+
+def curve(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bool = True) -> Axes:
+    """A function of one variable, with each method's steps on it. `window` is (low, high)."""
+    race, view = _subject(what, "curve", window)
+    ax = marks.new_axes(ax)
+    xs, fs = scene.sample(race.landscape, view)
+    low, high = _heights(race, view, fs)
+    ax.set(xlim=view[0], ylim=(low, high))
+    # A pole isn't a steep stretch of the curve, so the line breaks there.
+    leaps = np.sign(fs[1:] - high) + np.sign(fs[:-1] - low) == 2 * np.sign(fs[1:] - fs[:-1])
+    leaps &= (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
+    heights = np.where(np.append(leaps, False), np.nan, marks.within(fs, low, high))
+    ax.plot(xs, heights, color="0.6" if race.runs else "#0072B2", linewidth=2.2, zorder=2)
+    if np.isnan(fs).mean() > 0.01:
+        spans = ax.get_xaxis_transform()
+        ax.fill_between(xs, 0, 1, where=np.isnan(fs).tolist(), transform=spans, **_UNDEFINED)
+        ax.add_patch(Rectangle(view[0, :1].repeat(2), 0, 0, label="undefined", **_UNDEFINED))
+    for place, run in enumerate(race.runs):
+        path = _in_sight(np.column_stack([run.path, run.result.history.fun]), [*view, (low, high)])
+        # Where runs share the curve, later and smaller dots leave the earlier ones in sight.
+        size = 5.0 + 2.5 * (len(race) - 1 - place) if len(race) <= 3 else 4.0
+        look = marks.look(place) | {"linewidth": 1.1}
+        marks.trail(ax, path.T, label=run.caption, dots=size, **look)
+    _landmarks(ax, race, view, with_height=True)
+    marks.label_axes(ax, race.variables[0], "f")
+    return _finished(ax, race, legend)
+
+
+def contour(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bool = True) -> Axes:
+    """A filled contour map of a function of two variables, with the paths across it.
+
+    `window` is (low, high) for both variables, or a pair for each.
+    """
+    race, view = _subject(what, "contour", window)
+    ax = marks.new_axes(ax)
+    xs, ys, fs = scene.sample(race.landscape, view)
+    levels = scene.levels(fs)
+    colours = _PALE if len(race) > 1 else _DARK
+    if np.isnan(fs).any():
+        label = "undefined" if np.isnan(fs).mean() > 0.01 else None
+        ax.add_patch(
+            Rectangle(view[:, 0], *np.ptp(view, axis=1), label=label, zorder=0, **_UNDEFINED)
+        )
+    edges = (0.3, 0.35, 0.4, 0.3) if len(race) > 1 else (1, 1, 1, 0.25)
+    filled = ax.contourf(xs, ys, fs, levels, cmap=colours, norm=BoundaryNorm(levels, colours.N))
+    if len(levels) > 2:
+        ax.contour(xs, ys, fs, levels[1:-1], colors=[edges], linewidths=0.5, linestyles="solid")
+    bar = ax.figure.colorbar(
+        filled,
+        cax=ax.inset_axes((1.025, 0, 0.035, 1)),
+        ticks=levels[::2] if len(levels) > 9 else levels,
+        format=FuncFormatter(lambda level, _: _short(level)),
+    )
+    bar.ax.set_title("f", fontsize=10)
+    bar.ax.tick_params(labelsize=8.5)
+    bar.outline.set_visible(False)
+    for place, run in enumerate(race.runs):
+        marks.trail(ax, _in_sight(run.path, view).T, label=run.caption, **_on_ground(race, place))
+    _landmarks(ax, race, view)
+    width, height = np.ptp(view, axis=1)
+    ax.set(xlim=view[0], ylim=view[1], aspect="equal" if 0.5 <= width / height <= 2 else "auto")
+    marks.label_axes(ax, *race.variables, grid=False)
+    return _finished(ax, race, legend)
+
+
+def surface(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bool = True) -> Axes:
+    """A function of two variables in 3-D, with the paths on it. `ax` needs projection="3d"."""
+    race, view = _subject(what, "surface", window)
+    space: Any = marks.new_axes(ax, "3d")
+    xs, ys, fs = scene.sample(race.landscape, view, 71)
+    low, high = _heights(race, view, fs)
+    levels, colours = scene.levels(fs), _PALE if len(race) > 1 else _DARK
+    tint = colours(np.interp(fs, levels, np.linspace(0, 1, len(levels))))
+    tint[(fs < low) | (fs > high)] = 0
+    space.computed_zorder = False  # Matplotlib would hide whole paths behind the surface.
+    space.plot_surface(
+        *np.meshgrid(xs, ys),
+        np.clip(fs, low, high),
+        facecolors=_lit(tint, np.clip(fs, low, high)),
+        rstride=1,
+        cstride=1,
+        shade=False,
+        linewidth=0.2,
+        zorder=1,
+    )
+    limits = np.array([*view, (low, high)])
+    for place, run in enumerate(race.runs):
+        path = _in_sight(np.column_stack([run.path, run.result.history.fun]), limits, clip=True)
+        marks.trail(space, path.T, label=run.caption, **_on_ground(race, place))
+    _landmarks(space, race, view, with_height=True)
+    space.set(xlim=view[0], ylim=view[1], zlim=(low, high))
+    space.view_init(elev=38, azim=_facing(fs))
+    space.locator_params(nbins=5)
+    space.tick_params(labelsize=9)
+    space.set_zlabel("f")
+    for axis in (space.xaxis, space.yaxis, space.zaxis):
+        axis.set_pane_color("none")
+    marks.label_axes(space, *race.variables, grid=False)
+    return _finished(space, race, legend)
+
+
+def _subject(what: Any, kind: str, window: Any) -> tuple[Race, Array]:
+    if is_formula(what) or callable(what):
+        race = Race(Landscape.of(what, () if kind == "curve" else (2,)), (), 0)
+    else:
+        race = Race.of(what)
+    scene.check_kind(kind, race.variables)
+    return race, scene.window(race) if window is None else scene.read_window(window, race)
+
+
+def _finished(ax: Axes, race: Race, legend: bool) -> Axes:
+    ax.set_title(marks.title(race), **PLAIN)
+    if legend:
+        marks.add_legend(ax, [ax])
+    return ax
+
+
+def _on_ground(race: Race, place: int) -> dict[str, Any]:
+    if len(race) == 1:
+        white = {"color": "white", "marker": "o", "linewidth": 1.2, "markersize": 4.5}
+        return {**white, "dots": 4.5, "casing": INK}
+    dots = 3.6 if len(race) <= 6 and race.steps <= marks.MOST_DOTS else 0
+    return {**marks.look(place), "dots": dots, "casing": "white", "linewidth": 1.6 if dots else 2}
+
+
+def _landmarks(ax: Axes, race: Race, view: Array, *, with_height: bool = False) -> None:
+    starts = np.reshape([run.path[0] for run in race.runs], (-1, len(view)))
+    kinds = {
+        "start": (np.unique(starts, axis=0), "o", 9, "white"),
+        "minimum": (scene.minima(race), "*", 15, "#F0E442"),
+    }
+    for label, (points, marker, size, colour) in kinds.items():
+        points = points[((view[:, 0] <= points) & (points <= view[:, 1])).all(axis=1)]
+        if not len(points):
+            continue
+        if label == "minimum" and race.runs and race[0].sign < 0:
+            label = "maximum"
+        heights = [[race.landscape.at(point) for point in points]] if with_height else []
+        look = {"markerfacecolor": colour, "markeredgecolor": INK, "markeredgewidth": size**-1 * 14}
+        ax.plot(
+            *points.T,
+            *heights,
+            marker,
+            label=label,
+            markersize=size,
+            zorder=6,
+            clip_on=False,
+            **look,
+        )
+
+
+def _in_sight(path: Array, view: Any, *, clip: bool = False) -> Array:
+    """The path until it is lost far outside the view, its last step shortened but not turned.
+
+    With `clip`, for axes that don't clip, until it first reaches the view's edge.
+    """
+    low, high = np.transpose(view)
+    spare = (1e-9 if clip else 20) * (high - low)
+    near = ((low - spare <= path) & (path <= high + spare)).all(axis=1)
+    if near.all() or not near[0]:
+        return np.where(near[:, None], path, np.nan)
+    end = int(near.argmin())
+    with np.errstate(all="ignore"):
+        step = path[end] - path[end - 1]
+        room = (np.where(step > 0, high + spare, low - spare) - path[end - 1]) / step
+        edge = path[end - 1] + step * np.abs(room[step != 0]).min()
+    rest = np.where(near[:, None], path, np.nan)[end + 1 : len(path) - near[::-1].argmax()]
+    return np.vstack([path[:end], edge, rest]) if np.isfinite(edge).all() else path[:end]
+
+
+def _heights(race: Race, view: Array, fs: Array) -> tuple[float, float]:
+    """The range of f to show: all of it, short of a pole, and with room for the paths."""
+    finite = fs[np.isfinite(fs)]
+    if not finite.size:
+        return -1.0, 1.0
+    lowest, low, high, highest = np.quantile(finite, [0, 0.05, 0.95, 1])
+    spread = high - low
+    held = [low - spread / 2 if low - lowest > 5 * spread > 0 else lowest]
+    held += [high + spread / 2 if highest - high > 5 * spread > 0 else highest]
+    for run in race.runs:
+        seen = ((view[:, 0] <= run.path) & (run.path <= view[:, 1])).all(axis=1)
+        held += [*run.result.history.fun[seen & np.isfinite(run.result.history.fun)]]
+    low, high = min(held), max(held)
+    margin = 0.05 * (high - low if high - low > 1e-12 * abs(high) else max(1.0, abs(high)) * 10)
+    return float(low - margin), float(high + margin)
+
+
+def _lit(tint: Array, fs: Array) -> Array:
+    """The colours, lit from one side, since they alone don't show the relief."""
+    heights = np.nan_to_num(
+        (fs - np.nanmin(fs, initial=math.inf)) / (np.ptp(fs[np.isfinite(fs)]) or 1)
+    )
+    light = LightSource(azdeg=300, altdeg=55).hillshade(heights, vert_exag=0.6 * len(fs))
+    tint[..., :3] *= 0.72 + 0.28 * light[..., None]
+    return tint
+
+
+def _facing(fs: Array) -> float:
+    """An azimuth from which the lowest corner is nearest, so that no wall hides the rest."""
+    half = len(fs) // 2
+    heights = np.nan_to_num(fs)
+    corners = {
+        -60: heights[:half, -half:],
+        -120: heights[:half, :half],
+        60: heights[-half:, -half:],
+        120: heights[-half:, :half],
+    }
+    spread = np.ptp(heights) or 1
+    return min(corners, key=lambda azimuth: round(5 * corners[azimuth].mean() / spread))
+
+
+def _short(level: float) -> str:
+    text = f"{level + 0.0:.10g}"
+    if "e" in text or abs(level) >= 1e6:
+        digits, exponent = f"{level:.9e}".split("e")
+        text = f"{float(digits):.10g}·10{str(int(exponent)).translate(marks.SUPERSCRIPTS)}"
+    return text.replace("-", "−")
