@@ -40,7 +40,7 @@ def _talweg(
     Try: talweg run "(x - 2)^2" --start 4
     """
     if version or not context.invoked_subcommand:
-        print(f"talweg {__version__}" if version else context.get_help())
+        typer.echo(f"talweg {__version__}" if version else context.get_help())
         raise typer.Exit
 
 
@@ -52,7 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         words = _with_minus_signs_kept(sys.argv[1:] if arguments is None else arguments)
         sys.exit(app(words, "talweg", standalone_mode=False) or 0)
     except typer.TyperException as error:
-        _fail(error.format_message())
+        message = error.format_message()
+        _fail(message + "; put a formula that has spaces in quotes" * ("extra argument" in message))
     except (ValueError, TypeError, OSError) as error:
         _fail(str(error))
     except MemoryError:

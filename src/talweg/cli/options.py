@@ -25,7 +25,10 @@ FormulaText = Annotated[
         help='A formula in quotes, such as "(x - 2)^2", or a built-in function such as rosenbrock.',
     ),
 ]
-Method = Annotated[str, typer.Option("--method", "-m", metavar="METHOD", help=_METHOD)]
+Method = Annotated[  # A list all the same, so that a second -m can't silently replace the first.
+    list[str] | None,
+    typer.Option("--method", "-m", metavar="METHOD", help=f"{_METHOD} By default adamax."),
+]
 Methods = Annotated[
     list[str] | None, typer.Option("--method", "-m", metavar="METHOD", help=f"{_METHOD} Repeat it.")
 ]

@@ -2,16 +2,35 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from rich.console import Console
+
+_MOST_SHOWN = 10
 
 
 def console() -> Console:
     """A console that leaves text as it is, and long lines whole."""
     return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_table(table: object) -> None:
+    """Print a `views.tables.Table`, with its header in bold."""
+    header, _, rows = str(table).partition("\n")
+    out = console()
+    out.print(header, style="bold")
+    out.print(rows)
+
+
+def point_text(variables: Sequence[str], x: ArrayLike, digits: int = 8) -> str:
+    """A point as "x = 1, y = 2", cut short if it has many variables."""
+    pairs = zip(variables[:_MOST_SHOWN], np.ravel(x), strict=False)
+    shown = ", ".join(f"{name} = {value + 0.0:.{digits}g}" for name, value in pairs)
+    rest = len(variables) - _MOST_SHOWN
+    return f"{shown} and {rest} more (--json gives them all)" if rest > 0 else shown
 
 
 def print_json(fields: Mapping[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """Turn a formula's parse tree into nodes, refusing what two readers would read differently."""
 
 import functools
-import itertools
 import math
 import re
 from collections.abc import Callable
@@ -69,7 +68,7 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
 
     def fraction(self, first: int, *rest: Any) -> Part:
         _, above, _, over, below, last = rest
-        return Part(self.divide(above, over, below).node, first, last)
+        return Part(self.divide(above._replace(tail=None), over, below).node, first, last)
 
     def add(self, a: Part, _: int, b: Part) -> Part:
         return self._part(a.node + b.node, a.first, b.last)
@@ -83,10 +82,9 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
     def divide(self, a: Part, over: int, b: Part) -> Part:
         if self.numbers[b.node] == 0:
             self._refuse(over, "this divides by zero; type another denominator")
-        if a.is_bare and not self._is_applied(b) and self.numbers[a.node] is None:
-            assert a.tail is not None
-            if self.body[a.tail.first - 1].value != "sqrt":
-                self._two_readings(a, b)
+        # sin x/cos x and √x/2 are clear, but sin x/2 is not.
+        if a.is_bare and a.tail and not (self._is_applied(b) or self._is_under_root(a.tail)):
+            self._two_readings(a, b)
         return self._part(a.node / b.node, a.first, b.last, b)
 
     def beside(self, a: Part, b: Part) -> Part:
@@ -96,8 +94,8 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
 
     def lengthen(self, a: Part, b: Part) -> Part:
         """sin 2x is sin(2x) to every reader, but not so sin x y, ln 2 (x + 1) or √2x."""
-        is_root = self.body[a.first - 1].value in ("sqrt", "cbrt")
-        if self.numbers[a.node] is None or is_root or self.body[b.first].kind == "OPEN":
+        is_coefficient = self.numbers[a.node] is not None and self.body[b.first].kind != "OPEN"
+        if not is_coefficient or self._is_under_root(a):
             self._two_readings(a._replace(first=a.first - 1, tail=a), b)
         return self.beside(a, b)
 
@@ -111,25 +109,25 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
             self._refuse(base.first, "E may be a variable or 2.718...; type e, or another name")
         # Halves and quarters read as well in decimals, and a literal exponent is the faster.
         node = as_node(number) if number is not None and number % 0.25 == 0 else exponent.node
-        # By the rules e^2x is e^2·x, but whoever types it means e^(2x).
-        is_loose = (
-            self.numbers[base.node] is not None
-            and number is not None
-            and self.body[exponent.last].kind != "CLOSE"
+        # By the rules e^2x is e^2·x, but whoever types it means e^(2x). 10^3 x is clear enough.
+        end = self.body[exponent.last]
+        is_ended = end.kind == "CLOSE" or (
+            self.text[end.end : end.end + 1].isspace() and base.node is not as_node(math.e)
         )
+        is_loose = self.numbers[base.node] is not None and number is not None and not is_ended
         tail = exponent if is_loose or exponent.tail else None
         return self._part(power(base.node, node), base.first, exponent.last, tail)
 
-    def call(self, at: int, opener: int, *rest: Any) -> Part:
-        if self.body[opener].value == "[" and self.body[rest[-1] + 1 :][:1]:
-            if self.body[at].value == "sqrt" and self.body[rest[-1] + 1].value == "{":
-                self._refuse(at, "type a root as a power, such as x^(1/3)")
-        arguments: tuple[Part, ...] = rest[::2]
-        function = self._function(at)
-        if len(arguments) > function.fewest:
-            for a, b in itertools.pairwise(arguments):
-                self._check_comma(a.last, b.first)
-        return self._part(self._apply(at, [a.node for a in arguments]), at, rest[-1])
+    def call(self, at: int, _: int, *rest: Any) -> Part:
+        name, arguments, closer = self.body[at].value, rest[::2], rest[-1]
+        after = "".join(token.value for token in self.body[closer : closer + 2])
+        if name == "sqrt" and after == "]{":
+            self._refuse(at, "type a root as a power, such as x^(1/3)")
+        if name == "log" and len(arguments) == 2:
+            comma = self.body[rest[1]]
+            if re.fullmatch(r"\d,\d", self.text[comma.start - 1 : comma.end + 1]):
+                self._refuse(rest[1], "type a point for decimals, or a space before the base")
+        return self._part(self._apply(at, [a.node for a in arguments]), at, closer)
 
     def bare(self, at: int, argument: Part) -> Part:
         return self._part(self._apply(at, [argument.node]), at, argument.last, argument, True)
@@ -159,14 +157,11 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
         node: Node = function.build(*arguments)
         return node ** float(exponent) if exponent else node
 
-    def _check_comma(self, before: int, after: int) -> None:
-        """max(x,0,5) and log(2,5x) may hold a decimal comma."""
-        a, b = self.body[before], self.body[after]
-        if a.value.isdigit() and b.value[0].isdigit() and b.start == a.end + 1:
-            self._refuse(before + 1, "type a point for decimals, or a space after this comma")
-
     def _is_applied(self, part: Part) -> bool:
         return self.body[part.first].kind in ("CALL", "BARE")
+
+    def _is_under_root(self, argument: Part) -> bool:
+        return self.body[argument.first - 1].value in ("sqrt", "cbrt")
 
     def _part(
         self, node: Node, first: int, last: int, tail: Part | None = None, is_bare: bool = False
@@ -192,9 +187,8 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
         head = self._typed(a.first, a.tail.first - 1)
         tail, after = self._typed(a.tail.first, a.last), self._typed(a.last + 1, b.last)
         sign = "" if after.startswith("/") else "*"
-        early = (
-            f"{head}({tail})" if self.body[a.tail.first - 1].kind == "BARE" else f"({head}{tail})"
-        )
+        is_argument = self.body[a.tail.first - 1].kind == "BARE"
+        early = f"{head}({tail})" if is_argument else f"({head}{tail})"
         readings = quoted(f"{early}{sign}{after}"), quoted(f"{head}({tail}{sign}{after})")
         self._refuse(a.last + 1, "this can be read in two ways; type {} or {}".format(*readings))
 

@@ -18,8 +18,7 @@ _GRAMMAR = """
 ?signed: factor | PLUS signed -> sign | MINUS signed -> sign
 ?factor: plain | applied
 ?plain: atom | atom POWER signed -> power
-?applied: call | call POWER signed -> power | BARE argument -> bare
-?argument: run | applied | MINUS argument -> sign
+?applied: call | call POWER signed -> power | BARE (run | applied) -> bare
 ?run: plain | run plain -> lengthen
 call: CALL OPEN sum (COMMA sum)* CLOSE
 ?atom: NUMBER -> number | CONSTANT -> constant | NAME -> variable | OPEN sum CLOSE -> group

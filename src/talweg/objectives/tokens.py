@@ -1,14 +1,16 @@
 """Cut a formula into tokens, however it was typed or wherever it was pasted from."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from talweg.objectives.errors import FormulaError, quoted
-from talweg.objectives.vocabulary import CONSTANTS, FUNCTIONS
+from talweg.objectives.vocabulary import CONSTANTS, FUNCTIONS, GREEK
 
 DEEPEST_NESTING = 100
+LONGEST_NAME = 40
 
 _LOOKALIKES = str.maketrans(
     {
@@ -21,8 +23,9 @@ _LOOKALIKES = str.maketrans(
         "\N{INVISIBLE TIMES}": " ",
     }
 )
-_FRACTIONS = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
+_FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 _ROOTS = {"√": "sqrt", "∛": "cbrt"}
+_SCRIPTS = {"<super>": ("^(", ")"), "<sub>": ("_{", "}")}
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "|": "|"}
 
 # A Greek letter is a name by itself, so 2πx is a product. Δx and δx are not.
@@ -43,17 +46,18 @@ _TOKEN = re.compile(
     | (?P<CLOSE>  [)\]] | \\?\}} )
     | (?P<BAR>    \| | \\[lr]?vert )
     | (?P<NUMBER> (?:[0-9]+\.?[0-9]* | \.[0-9]+) (?:[eE][-+]?[0-9]+)? | [{_FRACTIONS}] )
+    | (?P<ROOT>   [√∛] )
     | (?P<NAME>
         (?P<module> (?:math|Math|np|numpy|jnp|torch|sp|sympy)\. )?
         (?: \\(?:operatorname|mathrm|text)\{{ (?P<upright> [A-Za-z]+ ) \}}
-          | \\? (?P<word> [{_GREEK}√∛] | {_LETTER}+ ) )
+          | (?P<command> \\(?:var)? )? (?P<word> [{_GREEK}] | log1p | {_LETTER}+ ) )
         (?P<index> [0-9]* (?: _[0-9]+ | _[^\W\d_]+[0-9]* | _\{{[^\W_]+\}} | _\([0-9]+\) )* )
       )
     """,
     re.VERBOSE,
 )
-_ELEMENT = re.compile(r"\[\s*([0-9]+)\s*\]")
-_EXPONENT = re.compile(r"\s*(?:\^|\*\*)\s*(?:(-?[0-9]+)|\((-?[0-9]+)\)|\{(-?[0-9]+)\})")
+_ELEMENT = re.compile(r"\[\s*([0-9]{1,9})\s*\]")
+_EXPONENT = re.compile(r"\s*(?:\^|\*\*)\s*(?:(-?\d\d?)(?![\d.])|\((-?\d\d?)\)|\{(-?\d\d?)\})")
 _BRACKET_NEXT = re.compile(r"\s*(?:\\left\s*)?(?:[(\[]|\\?\{)")
 
 
@@ -101,22 +105,29 @@ def _plain(text: str) -> tuple[str, list[int]]:
     """The text in plain characters, and the place in the text that each of them came from."""
     if text.isascii():
         return text, list(range(len(text) + 1))
-    pieces = []
-    raised = [unicodedata.decomposition(c).startswith("<super>") and c != "º" for c in text]
-    for place, character in enumerate(text):
-        piece = character
-        if character not in _FRACTIONS + "º":
-            piece = unicodedata.normalize("NFKC", character).translate(_LOOKALIKES)
-        if raised[place]:
-            first, last = not any(raised[place - 1 : place]), not any(raised[place + 1 : place + 2])
-            piece = "^(" * first + piece + ")" * last
-        elif unicodedata.decomposition(character).startswith("<sub>"):
-            # x₁ is x_1, and the _ keeps 2₁ from becoming 21.
-            follows = unicodedata.decomposition(text[place - 1]).startswith("<sub>")
-            piece = piece if place and follows else f"_{piece}"
-        pieces.append("" if piece != " " and unicodedata.category(character) == "Cf" else piece)
+    pieces: list[str] = []
+    for script, run in itertools.groupby(text, _script):
+        letters = list(map(_plain_character, run))
+        if script == "<super>":  # In eˣ² the 2 is no index, and nothing tells what it raises.
+            letters = [f"{letter} " if letter.isalpha() else letter for letter in letters]
+        before, after = _SCRIPTS.get(script, ("", ""))
+        letters[0] = before + letters[0]
+        letters[-1] += after
+        pieces += letters
     origins = [place for place, piece in enumerate(pieces) for _ in piece]
     return "".join(pieces), [*origins, len(text)]
+
+
+def _script(character: str) -> str:
+    return "" if character == "º" else unicodedata.decomposition(character).partition(" ")[0]
+
+
+def _plain_character(character: str) -> str:
+    # º is often typed for a degree, and a soft hyphen may be what is left of a minus.
+    if character in _FRACTIONS + "º\N{SOFT HYPHEN}":
+        return character
+    plain = unicodedata.normalize("NFKC", character).translate(_LOOKALIKES)
+    return "" if plain == character and unicodedata.category(character) == "Cf" else plain
 
 
 def _scan(text: str) -> Iterator[Token]:
@@ -130,17 +141,18 @@ def _scan(text: str) -> Iterator[Token]:
             value = value[-1]
         elif kind == "NUMBER" and value in _FRACTIONS:
             value = repr(unicodedata.numeric(value))
+        elif kind == "ROOT":
+            kind, value = "FUNCTION", _ROOTS[value]
         elif kind == "NAME":
             kind, value = _name(match)
-            if kind == "NAME" and match["module"]:
-                problem = f"{quoted(match[0])} isn't known here; write it out with sin, exp, ^ and"
-                raise FormulaError(f"{problem} the like", text, origins[place])
+            if problem := _fault(match, kind):
+                raise FormulaError(problem, text, origins[place])
             if kind == "NAME" and (element := _ELEMENT.match(plain, end)):
                 value, end = _indexed(value, element[1]), element.end()
-            elif kind == "FUNCTION":
-                if raised := _EXPONENT.match(plain, end):
-                    exponent, end = raised[1] or raised[2] or raised[3], raised.end()
-                kind = "CALL" if _BRACKET_NEXT.match(plain, end) else "BARE"
+        if kind == "FUNCTION":
+            if raised := _EXPONENT.match(plain, end):
+                exponent, end = raised[1] or raised[2] or raised[3], raised.end()
+            kind = "CALL" if _BRACKET_NEXT.match(plain, end) else "BARE"
         if kind != "SPACE":
             yield Token(kind, value, origins[place], origins[end - 1] + 1, exponent)
         place = end
@@ -149,7 +161,6 @@ def _scan(text: str) -> Iterator[Token]:
 def _name(match: re.Match[str]) -> tuple[str, str]:
     """The kind and the plain form of a name. x1, x_1, x_{1}, x₁ and x[1] are all x1."""
     name = match["word"] or match["upright"]
-    name = _ROOTS.get(name, name)
     for index in re.findall(r"[^\W_]+", match["index"]):
         name = _indexed(name, index)
     lower = name.lower()
@@ -160,6 +171,21 @@ def _name(match: re.Match[str]) -> tuple[str, str]:
     return "NAME", name
 
 
+def _fault(match: re.Match[str], kind: str) -> str:
+    """Why a name can't be taken for what it seems, if there is a reason."""
+    if len(match[0]) > LONGEST_NAME:
+        return (
+            f"a name can have {LONGEST_NAME} characters, and this has {len(match[0])}; shorten it"
+        )
+    is_command = match["command"] and match["word"].lower() not in GREEK
+    if kind == "NAME" and (match["module"] or is_command):
+        return f"{quoted(match[0])} isn't known here; write it out with ^, sin, exp and the like"
+    base, after = match["index"], match.string[match.end() : match.end() + 1]
+    if kind == "FUNCTION" and base.isdigit() and after.isalpha():
+        return f"{base} may be the base or a factor; type log{base}(x) or log({base}*x)"
+    return ""
+
+
 def _indexed(name: str, index: str) -> str:
     return name + index if index.isdigit() and not name[-1].isdigit() else f"{name}_{index}"
 
@@ -168,6 +194,7 @@ def _stray(character: str) -> str:
     advice = {
         ".": "type * for a product, or put digits beside a decimal point",
         ";": "separate a function's arguments with commas",
+        ":": "type only the expression, such as (x - 2)^2",
         "%": "type /100 for a percentage",
         **dict.fromkeys("°º", "angles are in radians, so type *pi/180"),
         **dict.fromkeys("<>≤≥", "use min, max or abs for cases, and bounds for limits"),

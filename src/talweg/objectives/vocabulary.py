@@ -2,12 +2,19 @@
 
 import functools
 import math
+import unicodedata
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from talweg.graph import Node, as_node, leaf, xp
 
 CONSTANTS = {"pi": math.pi, "e": math.e}
+
+#: Each Greek letter, by its name. Unicode spells λ "lamda".
+GREEK = {
+    unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda"): letter
+    for letter in "αβγδεζηθικλμνξρστυφχψω"
+}
 
 
 class Function(NamedTuple):

@@ -20,6 +20,7 @@ LONGEST_METHOD = 500
 RULES: dict[str, type[Rule]] = {name.lower(): getattr(rules, name) for name in rules.__all__}
 SCHEDULES: dict[str, type[Schedule]] = {n: getattr(schedules, n) for n in schedules.__all__}
 
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "β": "beta", "ε": "eps", "ρ": "rho"})
 _WORDS = {"true": True, "false": False, "none": None, "auto": "auto"}
 
 
@@ -76,7 +77,9 @@ def setting_text(value: Any) -> str:
 def _plain(text: str) -> str:
     if len(text) > LONGEST_METHOD:
         raise ValueError(f"a method's text can have {LONGEST_METHOD} characters, got {len(text)}")
-    return re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).strip().lower()
+    plain = " ".join(unicodedata.normalize("NFKC", text).lower().split()).translate(_TYPOGRAPHY)
+    # weight-decay is weight_decay, and beta_1 is beta1.
+    return re.sub(r"(?<=[a-z])_(?=\d)", "", re.sub(r"(?<=[a-z])-(?=[a-z])", "_", plain))
 
 
 def _known(name: str, choices: Iterable[str], what: str) -> str:
@@ -93,6 +96,8 @@ def _arguments(text: str, example: str) -> tuple[list[Any], dict[str, Any]]:
     unreadable = ValueError(f"can't read {text!r}; write it as {example}")
 
     def arguments(call: ast.Call) -> tuple[list[Any], dict[str, Any]]:
+        if any(keyword.arg is None for keyword in call.keywords):  # **settings
+            raise unreadable
         named = {str(keyword.arg): value(keyword.value) for keyword in call.keywords}
         if len(named) < len(call.keywords):
             raise ValueError(f"{text!r} gives one setting twice; keep one of them")
@@ -119,7 +124,7 @@ def _arguments(text: str, example: str) -> tuple[list[Any], dict[str, Any]]:
                 f"can't read {text!r}; decimals need a point, as in {example}"
             ) from None
         raise unreadable from None
-    if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+    if "#" in text or not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
         raise unreadable
     return arguments(call)
 

@@ -1,0 +1,1 @@
+"""Fuzz targets. With atheris installed, run one as `python -m fuzz NAME`."""
