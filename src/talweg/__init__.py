@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from talweg.descent.minibatches import minibatches as minibatches
     from talweg.descent.minimize import minimize as minimize
     from talweg.descent.optimizer import Optimizer as Optimizer
+    from talweg.descent.scipy_method import scipy_method as scipy_method
     from talweg.objectives.formula import Formula as Formula
     from talweg.objectives.formula import FormulaError as FormulaError
     from talweg.views import plot as plot
@@ -29,6 +30,7 @@ _LAZY = {
     "Optimizer": "talweg.descent.optimizer",
     "minibatches": "talweg.descent.minibatches",
     "minimize": "talweg.descent.minimize",
+    "scipy_method": "talweg.descent.scipy_method",
     "compare": "talweg.views.race",
     "plot": "talweg.views.plot",
 }

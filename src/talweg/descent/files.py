@@ -1,6 +1,7 @@
 """Write a file so that a failure, or a crash, leaves the old one whole."""
 
 import contextlib
+import hashlib
 import os
 import secrets
 import shutil
@@ -45,12 +46,23 @@ def replacing(path: PathLike) -> Iterator[Path]:
         _sync(target.parent, os.O_RDONLY)
 
 
+def remove_drafts(path: PathLike) -> None:
+    """Delete what processes that were killed while replacing this file left beside it."""
+    target = _target(path)
+    for draft in target.parent.glob(_draft_prefix(target) + "*"):
+        draft.unlink(missing_ok=True)
+
+
 def _target(path: PathLike) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
+def _draft_prefix(target: Path) -> str:
+    return f".draft-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}-"
+
+
 def _draft(target: Path) -> Path:
-    draft = target.with_name(f".{target.stem[:40]}-draft-{secrets.token_hex(4)}{target.suffix}")
+    draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(4)}{target.suffix}")
     draft.touch(exist_ok=False)
     return draft
 

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,10 +44,10 @@ class Recorder:
         self._width = self._size + sum(1 if slot.scalar else self._size for slot in slots)
         self.buffers = {name: array("d") for name in ("memory", "fun", "grad", "lr", "restart")}
 
-    def step(self, grad: Vector, lr: float) -> None:
+    def step(self, grad: Vector, lr: float, restart: bool = False) -> None:
         _extend(self.buffers["grad"], grad)
         self.buffers["lr"].append(lr)
-        self.buffers["restart"].append(False)
+        self.buffers["restart"].append(restart)
 
     def arrive(self, memory: Vector, fun: float) -> None:
         _extend(self.buffers["memory"], memory)
@@ -59,13 +59,21 @@ class Recorder:
             np.frombuffer(self.buffers["memory"])[-self._width :][: self._size] = x
             self.buffers["fun"][-1], self.buffers["restart"][-1] = fun, True
 
+    def restore(self, arrays: Mapping[str, Array], steps: int, points: int) -> bool:
+        """Take up saved buffers, if they hold this many steps and points."""
+        lengths = (points * self._width, points, steps * self._size, steps, steps)
+        for name, buffer in self.buffers.items():
+            _extend(buffer, arrays[f"history.{name}"])
+        return lengths == tuple(map(len, self.buffers.values()))
+
     def history(self) -> History:
         memory, fun, grad, lr, restart = map(np.asarray, self.buffers.values())
         rows, start, state = memory.reshape(-1, self._width), self._size, {}
         for slot in self._slots:
             shape = () if slot.scalar else self._shape
             columns = rows[1:, start : (start := start + math.prod(shape))]
-            state[slot.name] = columns.reshape(-1, *shape)
+            if slot.next is not slot.now:  # The automatic rate's scales aren't the rule's own.
+                state[slot.name] = columns.reshape(-1, *shape)
         x = rows[:, : self._size].reshape(-1, *self._shape)
         return History(x, fun, grad.reshape(-1, *self._shape), lr, state, restart != 0)
 

@@ -1,79 +1,214 @@
-"""The Python loop: steps, and between windows of them a review."""
+"""The Python loop: windows of steps, with a review between them."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from talweg.descent import stopping
+from talweg.descent import scaling, stopping
+from talweg.descent.feed import Feed
 from talweg.descent.history import Recorder
+from talweg.descent.pacing import Automatic, Fixed, Look
 from talweg.descent.result import Result, outcome
 from talweg.descent.walkers import Bounds, walker
-from talweg.objectives.callables import Array, Objective
+from talweg.objectives.callables import Array, Objective, Vector
 from talweg.rules.rule import Rule
 from talweg.rules.trace import trace
 
+_PACES = (Fixed, Automatic)
+_COUNTERS = ("nit", "shown", "due", "blocked")
+
+
+class Callback(NamedTuple):
+    function: Callable[..., Any]
+    wants_result: bool
+
 
 class Run:
+    """One descent.
+
+    Nothing changes between the start of a call to a user's code and its return, and `memory` holds
+    all that has changed before. So a run can be saved in any such call, and go on to the same bits.
+    """
+
     def __init__(
         self,
         objective: Objective,
         rule: Rule,
-        x0: Array,
+        start: Array,
         bounds: Bounds,
         tol: float,
-        history: bool,
-        batches: Iterator[tuple[Any, ...]] | None,
+        feed: Feed | None,
     ) -> None:
-        self.objective, self.rule, self.bounds, self.tol = objective, rule, bounds, tol
-        self.shape, self.batches, self.args = x0.shape, batches, objective.args
-        traced = trace(rule)
-        self.walker = walker(traced, traced.values(rule), bounds, x0.ravel())
-        self.recorder = Recorder(self.shape, self.walker.slots) if history else None
-        self.nit, self.status = 0, stopping.RUNNING
+        self.objective, self.rule, self.bounds, self.feed = objective, rule, bounds, feed
+        self.shape, self.tol = start.shape, 0.0 if feed else tol
+        traced = scaling.scaled(rule) if rule.lr == "auto" else trace(rule)
+        self.walker = walker(traced, traced.values(rule), bounds, start.ravel())
+        self.recorder: Recorder | None = None
+        self.pace: Fixed
+        self.nit = 0
+        #: The last step that the history and the callback have been shown; -1 before the start.
+        self.shown = -1
+        #: The step after which the next review comes.
+        self.due = 0
+        #: Whether the window has ended early, on a gradient that isn't finite.
+        self.blocked = False
+        #: The last rate that the rule's schedule gave.
+        self.lr = math.nan
+        self._look: Look | None = None  # at the point where the walker stands
+        self._stopped = False
+        # Otherwise the next step wants its gradient elsewhere, or from another batch.
+        self._reuses_looks = traced.point is None and not feed
 
-    def descend(self, maxiter: int, callback: Callable[[Array, float], Any] | None) -> Result:
-        w, objective, sign = self.walker, self.objective, -1 if self.rule.maximize else 1
-        if self.batches:
-            objective.args = self.args + next(self.batches)
-        f0 = slope0 = math.nan
-        ended = False
+    def keep_history(self) -> None:
+        self.recorder = Recorder(self.shape, self.walker.slots)
+
+    def descend(
+        self, maxiter: int, callback: Callback | None, ticks: Sequence[Callable[[], Any]]
+    ) -> None:
+        """Go on until there is a reason to stop. Each of `ticks` is called before each step."""
+        if self.shown < 0:
+            self._begin()
+        pace, watched = self.pace, bool(callback or self.recorder)
         while True:
-            f, g = objective.both(w.x)
-            x, g = np.array(w.x), np.array(g)
-            if self.recorder:
-                self.recorder.arrive(w.memory(), f)
-            held = self.bounds and np.where(sign * g > 0, x <= self.bounds[0], x >= self.bounds[1])
-            slope = abs(g if held is None else np.where(held, 0, g)).max()
-            if not self.nit:
-                f0, slope0 = f, slope
-            tol = 0 if self.batches else self.tol
-            self.status = stopping.verdict(sign * f, slope, abs(x).max(), sign * f0, slope0, tol)
-            if callback and self.nit:
-                try:
-                    callback(x.reshape(self.shape).copy(), f)
-                except StopIteration:
-                    self.status = stopping.STOPPED
-            if self.status != stopping.RUNNING or self.nit == maxiter:
-                break
-            lr, used = self.rule.rate(self.nit + 1), g
-            if self.batches and self.nit:
-                if ended := (batch := next(self.batches, None)) is None:
-                    break
-                objective.args = self.args + batch
-            if self.batches or w.trace.point is not None:
-                used = np.array(objective.gradient(w.ahead(lr)))
-            if not w.step(used, lr):
-                self.status = stopping.NOT_FINITE
-                break
-            self.nit += 1
-            if self.recorder:
-                self.recorder.step(used, lr)
-        status = stopping.OUT_OF_STEPS if self.status == stopping.RUNNING else self.status
-        result = Result(x=x.reshape(self.shape), fun=f, jac=g.reshape(self.shape), nit=self.nit)
-        result.update(nfev=objective.nfev, njev=objective.njev)
-        result.update(outcome(status, self.tol, batches_ended=ended))
-        if self.recorder:
+            if self.shown < self.nit:
+                self._show(callback)
+            if self._stopped or pace.control.status != stopping.RUNNING:
+                return
+            if self.nit >= self.due and (self.nit < maxiter or not pace.moves):
+                self._review()
+            elif self.nit >= maxiter or not self._advance(
+                self.nit + 1 if watched else min(self.due, maxiter), ticks
+            ):
+                return
+
+    def result(self, history: bool) -> Result:
+        """End the run. It can't go on, or be saved, after this."""
+        c, here = self.pace.control, self._look_here()
+        x, f, g = end = self.pace.conclude(self.walker, here)
+        status = stopping.OUT_OF_STEPS if c.status == stopping.RUNNING else int(c.status)
+        rose = (-f if self.rule.maximize else f) > c.first_f
+        result = Result(x=x.reshape(self.shape).copy(), fun=f, jac=g.reshape(self.shape).copy())
+        result.update(nit=self.nit, nfev=self.objective.nfev, njev=self.objective.njev)
+        status = stopping.STOPPED if self._stopped else status
+        result.update(outcome(status, self.tol, noisy=bool(self.feed), rose=rose))
+        if history and self.recorder:
+            if end is not here:
+                self.recorder.go_back(x, f)
             result.history = self.recorder.history()
         return result
+
+    def _begin(self) -> None:
+        if self.feed and not self.feed.load(0):
+            raise ValueError("batches is empty; if it is a generator that has run, make a new one")
+        start = self._look_here()
+        kind = Automatic if self.rule.lr == "auto" else Fixed
+        self.pace = kind(self.rule, self.bounds, self.tol, start)
+        self.pace.begin(self.walker)
+        self.due, self.shown = self.pace.window(), 0
+        if self.recorder:
+            self.recorder.arrive(self.walker.memory(), start.f)
+
+    def _advance(self, stop: int, ticks: Sequence[Callable[[], Any]]) -> bool:
+        """Take the rule's steps up to this one. Return False if the batches run out."""
+        walker, gradient, feed, first = self.walker, self.objective.gradient, self.feed, self.nit
+        rate, looks_ahead = self.pace.rate(), walker.trace.point is not None
+        while self.nit < stop:
+            for tick in ticks:
+                tick()
+            if feed and not feed.load(self.nit):
+                return False
+            lr = self.rule.rate(self.nit + 1) if rate is None else rate
+            if self._look and self._reuses_looks:
+                g: Vector = self._look.g
+            else:
+                g = gradient(walker.ahead(lr) if looks_ahead else walker.x)
+            if not walker.step(g, lr):
+                self.blocked, self.due = True, self.nit
+                break
+            self.nit, self.lr, self._look = self.nit + 1, lr, None
+            if self.recorder:
+                self.recorder.step(g, lr)
+        self.walker = walker.after(self.nit - first)
+        return True
+
+    def _review(self) -> None:
+        pace = self.pace
+        if self.blocked and pace.moves:
+            x = np.array(self.walker.x)
+            look = Look(x, math.nan, np.full_like(x, math.nan))
+        else:
+            look = self._look_here()
+        move = pace.review(self.walker, look, self.blocked)
+        pace.reviews += 1
+        if move:
+            self.nit, self._look = self.nit + 1, move.known
+            if self.recorder:
+                self.recorder.step(look.g, pace.rate() or 0.0, move.restart)
+        self.blocked, self.due = False, self.nit + pace.window()
+
+    def _show(self, callback: Callback | None) -> None:
+        f = math.nan
+        if self.recorder or (callback and callback.wants_result):
+            reusable = self._look or self._reuses_looks
+            f = self._look_here().f if reusable else self.objective.value(self.walker.x)
+        if self.recorder:
+            self.recorder.arrive(self.walker.memory(), f)
+        self.shown = self.nit
+        if callback:
+            x = np.array(self.walker.x).reshape(self.shape)
+            try:
+                if callback.wants_result:
+                    callback.function(intermediate_result=Result(x=x, fun=f, nit=self.nit))
+                else:
+                    callback.function(x)
+            except StopIteration:
+                self._stopped = True
+
+    def _look_here(self) -> Look:
+        if self._look is None:
+            f, g = self.objective.both(x := self.walker.x)
+            self._look = Look(np.array(x), f, np.array(g))
+        return self._look
+
+    def memory(self) -> tuple[dict[str, int], dict[str, Array]]:
+        """The counters and the arrays from which `restore` continues the run."""
+        counters = {name: int(getattr(self, name)) for name in _COUNTERS}
+        counters |= {"nfev": self.objective.nfev, "njev": self.objective.njev}
+        counters |= {"t": int(self.walker.t), "pace": _PACES.index(type(self.pace))}
+        counters["shuffle"] = self.feed.seed if self.feed else -1
+        x, state = np.split(np.asarray(self.walker.memory()), [self.walker.size])
+        arrays = {"x": x.reshape(self.shape), "state": state, **self.pace.memory()}
+        arrays["numbers"] = np.array([self.tol, self.lr, self.objective.step])
+        arrays["look"] = np.append(self._look.f, self._look.g) if self._look else np.empty(0)
+        if self.recorder:
+            arrays |= {f"history.{n}": np.asarray(b) for n, b in self.recorder.buffers.items()}
+        return counters, arrays
+
+    def prepare(self, pace: int, history: bool) -> None:
+        """Take the form of a saved run, so that `memory` shows what its file must hold."""
+        x = np.array(self.walker.x)
+        kind = _PACES[min(max(pace, 1), len(_PACES) - 1) if self.rule.lr == "auto" else 0]
+        self.pace = kind(self.rule, self.bounds, self.tol, Look(x, 0.0, x))
+        if history:
+            self.keep_history()
+
+    def restore(self, counters: Mapping[str, int], arrays: Mapping[str, Array]) -> bool:
+        """Continue from what `memory` gave. Return False if its parts don't fit together."""
+        for name in _COUNTERS:
+            setattr(self, name, counters[name])
+        objective, x, look = self.objective, arrays["x"].ravel(), arrays["look"]
+        objective.nfev, objective.njev = counters["nfev"], counters["njev"]
+        tol, self.lr, objective.step = arrays["numbers"].tolist()
+        self.walker.restore(np.concatenate([x, arrays["state"]]), float(counters["t"]))
+        self._look = Look(x, float(look[0]), look[1:]) if look.size else None
+        if not (0 <= self.shown <= self.nit <= self.due and look.size in (0, x.size + 1)):
+            return False
+        if self.recorder and not self.recorder.restore(arrays, self.nit, self.shown + 1):
+            return False
+        if not self.pace.restore(arrays):
+            return False
+        if tol != self.tol and self.pace.control.status == stopping.CONVERGED:
+            self.pace.control.status = stopping.RUNNING
+        return True

@@ -1,16 +1,20 @@
 """Minimise a function in one call."""
 
+import contextlib
 import inspect
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from talweg.descent import stopping
 from talweg.descent.bounds import read_bounds
+from talweg.descent.checkpoint import Checkpoint, Signals
+from talweg.descent.feed import Feed
 from talweg.descent.files import PathLike
-from talweg.descent.loop import Run
+from talweg.descent.loop import Callback, Run
 from talweg.descent.minibatches import whole_number
+from talweg.descent.progress import Bar
 from talweg.descent.result import Result
 from talweg.descent.walkers import Bounds
 from talweg.objectives import callables
@@ -62,7 +66,7 @@ def minimize(
         checkpoint: A file that the run saves to as it goes, and continues from if it exists.
         progress: Whether to show a bar. By default long runs do, in terminals and notebooks.
     """
-    rule = as_rule(method)
+    rule = as_rule(method, "auto" if isinstance(method, str) else None)
     formula = as_formula(fun) if is_formula(fun) else None
     args = args if isinstance(args, tuple) else (args,)
     if formula and (args or batches is not None or callable(jac)):
@@ -70,22 +74,39 @@ def minimize(
             "a formula takes no jac, args or batches; drop them, or pass a Python function"
         )
     start, box = read_start(x0, bounds, formula, seed)
+    tol = stopping.TOL if tol is None else NONNEGATIVE.check("tol", tol)
+    if maxiter is None:
+        maxiter = _length(batches)
+    maxiter = whole_number("maxiter", maxiter, 0)
+    listener = None if callback is None else _listener(callback)
+
+    signals = Signals()
+    if checkpoint is not None:
+        fun, jac = signals.passing(fun), signals.passing(jac)
+        listener = listener and listener._replace(function=signals.passing(callback))
     objective = callables.Graph(formula) if formula else _objective(fun, jac, start.shape, box)
     objective.args = args
-    tol = stopping.DEFAULT_TOL if tol is None else NONNEGATIVE.check("tol", tol)
-    if maxiter is None:
-        maxiter = len(batches) if isinstance(batches, Sized) else DEFAULT_STEPS
-    maxiter = whole_number("maxiter", maxiter, 0)
-    feed = None if batches is None else iter(batches)
-    run = Run(objective, rule, start, box, tol, history, feed)
-    with np.errstate(all="ignore"):
-        result = run.descend(maxiter, callback and _listener(callback, run))
+    feed = None if batches is None else Feed(batches, objective)
+    run = Run(objective, rule, start, box, tol, feed)
+    if history:
+        run.keep_history()
+
+    bar = Bar(progress, maxiter, lambda: (run.nit, run.pace.best.f))
+    ticks = [bar.tick] if bar.is_on else []
+    # Trial steps overflow on purpose, and the status reports any trouble that lasts.
+    with np.errstate(all="ignore"), contextlib.closing(bar):
+        if checkpoint is None:
+            run.descend(maxiter, listener, ticks)
+        else:
+            with (file := Checkpoint(checkpoint, run, formula, signals)).kept():
+                run.descend(maxiter, listener, [*ticks, file.tick])
+        result = run.result(history)
     return result.about(rule=rule, formula=formula, bounds=box, objective=formula or objective)
 
 
 def read_start(x0: Any, bounds: Any, formula: Formula | None, seed: Any) -> tuple[Array, Bounds]:
     """A start of our own inside the bounds, and the bounds."""
-    size = formula and len(formula.variables)
+    size = len(formula.variables) if formula else None
     if x0 is None and bounds is None:
         if not (formula and formula.start):
             raise ValueError("there is nowhere to start; give x0, or bounds to draw it from")
@@ -121,14 +142,20 @@ def _objective(fun: Any, jac: Any, shape: tuple[int, ...], bounds: Bounds) -> Ob
     raise TypeError(f"jac must be a function, True or None, got {jac!r:.60}")
 
 
-def _listener(callback: Callable[..., Any], run: Run) -> Callable[[Array, float], Any]:
+def _length(batches: Any) -> int:
+    """The default for `maxiter`. Batches that don't tell their number may never end."""
+    try:
+        return len(batches)
+    except TypeError:
+        return DEFAULT_STEPS
+
+
+def _listener(callback: Callable[..., Any]) -> Callback:
     """SciPy tells its two kinds of callback apart by the name of their parameter."""
     if not callable(callback):
         raise TypeError(f"callback must be a function, got {callback!r:.60}")
     try:
-        wants_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+        names = set(inspect.signature(callback).parameters)
     except ValueError:  # Some built-in functions have no signature.
-        wants_result = False
-    if wants_result:
-        return lambda x, f: callback(intermediate_result=Result(x=x, fun=f, nit=run.nit))
-    return lambda x, f: callback(x)
+        names = set()
+    return Callback(callback, wants_result=names == {"intermediate_result"})

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from talweg.descent import trees
+from talweg.descent import archive, trees
 from talweg.descent.bounds import read_bounds
+from talweg.descent.files import PathLike, check_writable
 from talweg.descent.stepper import Stepper, check_parameter
 from talweg.rules.methods import as_rule
 from talweg.rules.rule import Rule
@@ -106,6 +107,41 @@ class Optimizer:
         with self._lock:
             ahead = self._stepper.look_ahead(self._read(self.params), self._rule.rate(self.t + 1))
         return trees.rebuild(self.params, iter(ahead))
+
+    def save(self, path: PathLike) -> None:
+        """Write the parameters, the state and the step count. A failure keeps the old file."""
+        check_writable(path)
+        with self._lock:
+            archive.write(path, self._archive())
+
+    def load(self, path: PathLike) -> None:
+        """Take up what `save` wrote, in place.
+
+        A file with another rule, other shapes or other bounds is refused, and nothing changes.
+        """
+        with self._lock:
+            live = self._archive()
+            saved = archive.read(path, live.identity)
+            archive.check_layout(path, saved, live)
+            counts = saved.arrays["counts"]
+            if not ((counts >= 0) & (counts < 2**53)).all():
+                raise archive.CheckpointError(path)
+            for name, array in live.arrays.items():
+                array[...] = saved.arrays[name]
+            self.skipped = saved.counters["skipped"]
+
+    def _archive(self) -> archive.Archive:
+        params = dict(zip(self._stepper.names, self._read(self.params), strict=True))
+        for name, param in params.items():
+            check_parameter(param, name)
+        identity = {
+            "writer": "Optimizer",
+            "rule": archive.describe_rule(self._rule),
+            "shape": ", ".join(f"{n} {p.dtype.name}{p.shape}" for n, p in params.items()),
+            "bounds": archive.describe_bounds(self._bounds),
+        }
+        arrays = {f"params.{i}": param for i, param in enumerate(params.values())}
+        return archive.Archive(identity, {"skipped": self.skipped}, arrays | self._stepper.memory())
 
     def __getstate__(self) -> dict[str, Any]:
         bounds = self._bounds and np.stack(self._bounds, axis=1)

@@ -10,12 +10,16 @@ from scipy.optimize import OptimizeResult
 from talweg.descent import stopping
 
 _MESSAGES = {
-    stopping.CONVERGED: "Converged: the gradient has all but vanished.",
+    stopping.CONVERGED: "Converged: no step nearby improves f.",
     stopping.OUT_OF_STEPS: "Out of steps before converging: raise maxiter, or try another method.",
     stopping.DIVERGED: "Diverged: lower the rate, or add bounds if f has no minimum.",
     stopping.NOT_FINITE: (
         "Not finite: f or its gradient is NaN or infinite at x; "
         "start elsewhere, lower the rate, or add bounds that keep x where f is defined."
+    ),
+    stopping.STALLED: (
+        "Stalled: f does not fall along the gradient; check jac, compute f in float64, "
+        "or add bounds if f is NaN nearby."
     ),
     stopping.STOPPED: "Stopped by the callback, which raised StopIteration: pass x as x0 to go on.",
 }
@@ -35,7 +39,7 @@ class Result(OptimizeResult):  # type: ignore[misc]
 
     def about(self, **facts: Any) -> "Result":
         """Set attributes that aren't among the fields, so that those stay plain data."""
-        vars(self).update(facts)
+        self.__dict__.update(facts)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -61,11 +65,16 @@ class Result(OptimizeResult):  # type: ignore[misc]
         return f"<table>{rows}</table>"
 
 
-def outcome(status: int, tol: float, *, batches_ended: bool = False) -> dict[str, Any]:
-    """The fields `success`, `status` and `message`."""
+def outcome(status: int, tol: float, *, noisy: bool = False, rose: bool = False) -> dict[str, Any]:
+    """The fields `success`, `status` and `message`. `rose`: f ended worse than it began."""
     message = _MESSAGES[status]
-    if status == stopping.OUT_OF_STEPS and batches_ended:
-        message = "Out of batches: give more epochs if f on all the data is still falling."
+    if status == stopping.OUT_OF_STEPS and noisy:
+        message = (
+            "Out of steps, with noisy gradients, which can't show convergence: "
+            "give more steps or epochs, and see whether f still falls."
+        )
+    elif status == stopping.OUT_OF_STEPS and rose:
+        message = "Out of steps, with f worse than at the start: lower the rate, or check jac."
     elif status == stopping.OUT_OF_STEPS and tol == 0:
-        message = "Took every step asked for, with the convergence test off."
+        message = "Out of steps, with the convergence test off: give a tol above 0 to turn it on."
     return {"success": status == stopping.CONVERGED, "status": status, "message": message}

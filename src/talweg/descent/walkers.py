@@ -5,7 +5,7 @@ All three give the same bits, so a run can change from one to another as it goes
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -67,9 +67,13 @@ class Walker:
     def restore(self, memory: Array, t: float) -> None:
         raise NotImplementedError
 
-    def restart(self, x: Array) -> None:
-        """Go to x, with the state as it is before the first step."""
-        starts = self.trace.starts(self.settings)
+    def move(self, x: Array) -> None:
+        """Go to x, and keep the state."""
+        self.restore(np.concatenate([x, self.memory()[self.size :]]), self.t)
+
+    def restart(self, x: Array, given: Mapping[str, Any] | None = None) -> None:
+        """Go to x, with the state as `given` or else as it is before the first step."""
+        starts = {**self.trace.starts(self.settings), **(given or {})}
         state = [np.full(1 if s.scalar else self.size, starts[s.name]) for s in self.slots]
         self.restore(np.concatenate([x, *state]), 0.0)
 
@@ -139,6 +143,9 @@ class Arrays(Walker):
         arrays = (np.broadcast_to(each, self.size) for each in self._arrays)
         return np.concatenate([*arrays, self._scalars])
 
+    def move(self, x: Array) -> None:
+        self._arrays = (x, *self._arrays[1:])
+
     def restore(self, memory: Array, t: float) -> None:
         end = len(memory) - len(self.trace.scalars)
         self._arrays = tuple(memory[:end].reshape(-1, self.size))
@@ -177,6 +184,9 @@ class Compiled(Arrays):
         self._stepper.step([self._arrays[0], g], lr)
         return True
 
+    def move(self, x: Array) -> None:
+        self._arrays[0][:] = x
+
     def restore(self, memory: Array, t: float) -> None:
         start = 0
         for live in (*self._arrays, *self._live_scalars):
@@ -200,7 +210,7 @@ def all_finite(values: Array) -> bool:
 
 
 @lru_cache(256)
-def _unrolled(program: Program, size: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _unrolled(program: Program, size: int) -> tuple[Callable[..., tuple[float, ...]], ...]:
     """(t, *uniforms, *bounds, *memory, *g) -> memory, and the same without g -> the look-ahead."""
     own = {
         node: [leaf(f"column{place}_{i}") for i in range(size)]

@@ -27,6 +27,8 @@ class Objective:
     nfev = njev = 0
     #: What follows x in each call.
     args: tuple[Any, ...] = ()
+    #: The relative step of finite differences, once they have chosen one.
+    step = 0.0
 
     def __call__(self, x: Any) -> float:
         return self.value(np.asarray(x, float).ravel())

@@ -22,8 +22,6 @@ class Differences(Function):
         super().__init__(fun, shape)
         sides = bounds or (-math.inf, math.inf)
         self._low, self._high = (np.broadcast_to(side, self._flat) for side in sides)
-        #: The step, relative to a variable's size. It is 0 until f's precision has been probed.
-        self.step = 0.0
 
     def gradient(self, x: Vector) -> Vector:
         return self.both(x)[1]
@@ -51,7 +49,7 @@ class Differences(Function):
             self.value(np.clip(x + share * inward, self._low, self._high))
             for share in (1e-3, 1e-3 + 1e-11)
         )
-        return _COARSE if a == b or (a, b) == tuple(np.float32([a, b]).tolist()) else _FINE
+        return _COARSE if a == b or [a, b] == np.array([a, b], np.float32).tolist() else _FINE
 
     def _slope(self, x: Array, i: int, f: float, step: float) -> float:
         """Start from a step in proportion to x[i], and widen it while rounding hides the change."""
