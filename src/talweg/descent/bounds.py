@@ -16,6 +16,8 @@ def read_bounds(bounds: Any, size: int | None = None) -> tuple[Array, Array]:
 
     None stands for no bound on that side.
     """
+    low: Any
+    high: Any
     try:
         if hasattr(bounds, "lb"):
             low, high = np.broadcast_arrays(np.ravel(bounds.lb), np.ravel(bounds.ub))

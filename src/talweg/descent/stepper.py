@@ -3,19 +3,18 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from talweg import kernels
 from talweg.kernels import table as at
-from talweg.kernels.cache import load
+from talweg.kernels.cache import load_file
 from talweg.kernels.cpu import CpuTable
+from talweg.kernels.machine import THREADS
 from talweg.kernels.program import GRAD_NORM, HIGH, LOW, MAX_GRAD_NORM, Program, Variant, program
-from talweg.kernels.threads import THREADS, in_parts
+from talweg.kernels.threads import in_parts
 from talweg.rules.trace import Trace
 
 Array = NDArray[Any]
@@ -237,4 +236,4 @@ def _filled(model: Array, values: Any) -> Array:
 
 @cache
 def _locator() -> Any:
-    return load(Path(kernels.__file__).with_name("array_headers.py").read_text("utf-8")).locate
+    return load_file("array_headers.py").locate

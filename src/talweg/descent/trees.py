@@ -22,7 +22,8 @@ def rebuild(tree: Any, new: Iterator[Any]) -> Any:
     if not isinstance(tree, _BRANCHES):
         return next(new)
     children = [rebuild(child, new) for child in tree]
-    return getattr(tree, "_make", type(tree))(children)
+    kind: Any = type(tree)
+    return getattr(kind, "_make", kind)(children)
 
 
 def reader(tree: Any, path: str = "") -> Callable[[Any], list[Any]]:

@@ -42,10 +42,11 @@ def _comparison(sign: str, latex: str, cell: str | None = None) -> Operation:
     return row._replace(cell=f"#0{cell or sign}#1")
 
 
-def _logic(name: str, sign: str) -> Operation:
+def _logic(name: str, sign: str, triton: str) -> Operation:
+    # Triton's interpreter can't take & or | between a scalar and a block.
     code, words = f"((#0) {sign} (#1))", f"(#0 {name} #1)"
     latex = rf"\left(#0 \text{{ {name} }} #1\right)"
-    return Operation(code, code, code, f"{name.upper()}(#0,#1)", latex, words, kind="boolean")
+    return Operation(code, code, triton, f"{name.upper()}(#0,#1)", latex, words, kind="boolean")
 
 
 def _function(name: str, partial: Any = None, **other: Any) -> Operation:
@@ -115,8 +116,8 @@ OPERATIONS: dict[str, Operation] = {
     "greater_equal": _comparison(">=", r"\ge"),
     "equal": _comparison("==", "=", cell="="),
     "not_equal": _comparison("!=", r"\ne", cell="<>"),
-    "logical_and": _logic("and", "&"),
-    "logical_or": _logic("or", "|"),
+    "logical_and": _logic("and", "&", "tl.where(#0, #1, #0)"),
+    "logical_or": _logic("or", "|", "tl.where(#0, #0, #1)"),
     "where": Operation(
         array="xp.where(#0, #1, #2)",
         scalar="(#1 if #0 else #2)",

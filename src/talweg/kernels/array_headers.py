@@ -5,16 +5,14 @@ Asking an array for its address from Python costs more than stepping a thousand 
 
 from typing import Any
 
-from numba import int32, int64, types, uint8
+from numba import int32, int64, uint8
 
-from talweg.kernels.machine import entry, inline, pointer
+from talweg.kernels.machine import entry, inline, list_item, pointer, touches
 
 HEAD = object.__basicsize__
 # Words of NumPy's PyArrayObject after the object's head, which its ABI keeps in place.
 DATA, NDIM, SHAPE, STRIDES, BASE, DTYPE, FLAGS = range(7)
 ALIGNED, WRITEABLE = 0x100, 0x400
-
-list_item = types.ExternalFunction("PyList_GetItem", int64(int64, int64))
 
 
 @inline
@@ -67,13 +65,6 @@ def locate(arrays: int, first: int, models: int, plan: int) -> int:
             if ends[n - 1] < 0:
                 return -2
             # A gradient that is a view of a parameter would change under the step.
-            low, high = 0, n
-            while low < high:
-                middle = (low + high) // 2
-                if starts[middle] < address + lengths[place]:
-                    low = middle + 1
-                else:
-                    high = middle
-            if low > 0 and lengths[place] > 0 and ends[low - 1] > address:
+            if touches(starts, ends, n, address, lengths[place]):
                 return index
     return -1

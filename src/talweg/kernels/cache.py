@@ -52,6 +52,11 @@ def load(source: str, *callees: str) -> ModuleType:
         return _import(name, source)
 
 
+def load_file(name: str) -> ModuleType:
+    """`load` for one of the fixed modules in this folder."""
+    return load(Path(__file__).with_name(name).read_text("utf-8"))
+
+
 def in_memory(source: str) -> ModuleType:
     """The module with this source, for a compiler that keeps its own cache."""
     name = f"talweg_{_digest(source.encode())}"

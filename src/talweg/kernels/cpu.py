@@ -23,8 +23,7 @@ from numba import float32, float64, int32, int64, uint16, uint64
 
 from talweg.kernels.machine import *
 
-ROWS, WIDTH, FIRST_ROW, NORM_SCALE, NORM_PARTS, UNIFORMS = $header
-START, SIZE, TENSOR, COUNT, X, G = $row
+$layout
 '''
 
 _STEP = Template(
@@ -47,6 +46,8 @@ def run(start, stop, table):
     for r in range(header[ROWS]):
         address = table + 8 * (header[FIRST_ROW] + r * header[WIDTH])
         row, hoisted = pointer(address, int64), pointer(address + 8 * $first_hoisted, float64)
+        if row[G] == 0:
+            continue
         count = pointer(row[COUNT], float64)
         if start < 0:
             count[0] += 1
@@ -77,18 +78,16 @@ def run(start, stop, table):
             row = pointer(table + 8 * (header[FIRST_ROW] + r * header[WIDTH]), int64)
             first = max(block * $block - row[START], 0)
             last = min((block + 1) * $block - row[START], row[SIZE])
+            if row[G] == 0 or last <= first:
+                continue
             g = pointer(row[G], $stored)
-            for i in range(uint64(first), uint64(max(first, last))):
+            for i in range(uint64(first), uint64(last)):
                 value = scale * $value
                 total += value * value
         pointer(header[NORM_PARTS], float64)[block] = total
 '''
 )
 
-_PLACES = {
-    "header": (at.ROWS, at.WIDTH, at.FIRST_ROW, at.NORM_SCALE, at.NORM_PARTS, at.UNIFORMS),
-    "row": (at.START, at.SIZE, at.TENSOR, at.COUNT, at.X, at.G),
-}
 # A norm adds up blocks of a fixed size, so that it doesn't depend on the number of threads.
 _BLOCK = 1 << 17
 
@@ -101,9 +100,7 @@ class Spread(Protocol):
 
 def source(program: Program) -> str:
     """The Numba module for this program."""
-    variant, written = program.variant, len(program.results)
-    dtypes = [variant.dtype] * 2 + [variant.state_dtype] * (written - 1)
-    dtypes += [variant.dtype] * (len(program.columns) - len(dtypes))
+    variant, dtypes = program.variant, program.dtypes
     arrays = [f"{node.value}_{i}" for i, node in enumerate(program.columns)]
     scalars = [
         f"pointer(row[{at.first_scalar(program) + i}], float64)[0]"
@@ -113,7 +110,7 @@ def source(program: Program) -> str:
     dice = ["tensor", "t", "int32(i)"] if program.dice else []
     prologue, element = program.source("numba")
     return _STEP.substitute(
-        _PLACES,
+        layout=at.layout(),
         title=f"One step of {program.trace.name} in {variant.dtype}.",
         real=variant.real,
         prologue=re.sub(r"\breal\(", "float64(", prologue),
@@ -142,7 +139,7 @@ def source(program: Program) -> str:
         ),
         stores="\n                ".join(
             f"{arrays[column]}[i] = {_convert('to', dtypes[column], f'new[{i}]')}"
-            for i, column in enumerate([0, *range(2, written + 1)])
+            for i, column in enumerate(program.written)
         ),
     )
 
@@ -164,7 +161,9 @@ def _step_kernel(program: Program) -> Any:
 def _norm_kernel(dtype: str) -> Any:
     value = _convert("from", dtype, "g[i]")
     title = f"The squared norm of {dtype} gradients."
-    text = _NORM.substitute(_PLACES, title=title, block=_BLOCK, stored=_stored(dtype), value=value)
+    text = _NORM.substitute(
+        layout=at.layout(), title=title, block=_BLOCK, stored=_stored(dtype), value=value
+    )
     return load(text).run
 
 

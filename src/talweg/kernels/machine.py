@@ -1,4 +1,4 @@
-"""What compiled code needs beyond Python: decorators with safe flags, pointers and 16-bit floats."""
+"""What compiled code needs beyond Python: safe compiler flags, pointers and 16-bit floats."""
 
 import os
 from collections.abc import Callable
@@ -15,6 +15,7 @@ NUMBA_VERSION = numba.__version__
 THREADS: int = numba.config.NUMBA_NUM_THREADS
 
 floor = np.floor
+list_item = types.ExternalFunction("PyList_GetItem", types.int64(types.int64, types.int64))
 
 
 def inline(function: F) -> F:
@@ -46,6 +47,19 @@ def pointer(typing: Any, address: Any, dtype: Any) -> Any:
         return builder.inttoptr(args[0], context.get_value_type(result))
 
     return result(types.int64, dtype), emit
+
+
+@inline
+def touches(starts: Any, ends: Any, count: int, address: int, length: int) -> Any:
+    """Whether these bytes meet any of `count` spans, given as sorted starts and running ends."""
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) // 2
+        if starts[middle] < address + length:
+            low = middle + 1
+        else:
+            high = middle
+    return low > 0 and length > 0 and ends[low - 1] > address
 
 
 def _bitcast(result: Any, operand: Any) -> Any:

@@ -56,6 +56,20 @@ class Program:
     point: Node | None
     names: dict[Node, str]
 
+    @property
+    def written(self) -> list[int]:
+        """The column that each result is stored in."""
+        return [0, *range(2, len(self.results) + 1)]
+
+    @property
+    def dtypes(self) -> list[str]:
+        """The type that each column is stored as."""
+        state = self.written[1:]
+        variant = self.variant
+        return [
+            variant.state_dtype if i in state else variant.dtype for i in range(len(self.columns))
+        ]
+
     def source(self, target: str) -> tuple[str, str]:
         """The source of `prologue` and of `element`."""
         inputs = [*self.columns, *self.dice, *self.hoisted]
@@ -151,4 +165,4 @@ def _frontier(results: list[Node], sources: list[Node]) -> list[Node]:
 
 def _flushed(state: Node, real: str) -> Node:
     """State that decays would turn subnormal and stay so, which many CPUs handle very slowly."""
-    return xp.where(abs(state) < float(np.finfo(real).tiny), 0, state)  # type: ignore[no-any-return]
+    return xp.where(abs(state) < float(np.finfo(real).tiny), 0, state)

@@ -9,12 +9,20 @@ import numpy as np
 
 from talweg.kernels.program import Program
 
-# The header. The uniforms follow it, as float64.
-ROWS, WIDTH, FIRST_ROW, NORM_SCALE, NORM_PARTS, UNIFORMS = range(6)
+# The header. The uniforms follow it, as float64. Only the GPU reads SKIP, and only the CPU, NORM_*.
+ROWS, WIDTH, FIRST_ROW, SKIP, NORM_SCALE, NORM_PARTS, UNIFORMS = range(7)
 
-# A row. After the count's address come those of the program's columns (x, g, array state, bounds)
-# and of its scalar state, and then room for the hoisted values.
-START, SIZE, TENSOR, COUNT, X, G = range(6)
+# A row. TURN is where the GPU's prologue leaves the step count as an integer, or -1 to skip.
+# From COUNT on come addresses: the count's, those of the program's columns (x, g, array state,
+# bounds) and those of its scalar state. The hoisted values end the row. If G is 0, it sits out.
+START, SIZE, TENSOR, TURN, COUNT, X, G = range(7)
+
+_PLACES = {name: place for name, place in globals().items() if isinstance(place, int)}
+
+
+def layout(spelling: str = "{}") -> str:
+    """Source that defines the names above, for a kernel."""
+    return "\n".join(f"{name} = {spelling.format(place)}" for name, place in _PLACES.items())
 
 
 def first_scalar(program: Program) -> int:
@@ -26,9 +34,15 @@ def first_hoisted(program: Program) -> int:
 
 
 class Table:
-    """The table for tensors of these sizes. Its owner fills in the addresses."""
+    """The table for tensors of these sizes. Its owner fills in the addresses.
 
-    def __init__(self, program: Program, sizes: Sequence[int], places: Sequence[int]) -> None:
+    The tensors count as one long array, cut into blocks; START and `size` are in blocks.
+    """
+
+    def __init__(
+        self, program: Program, sizes: Sequence[int], places: Sequence[int], block: int = 1
+    ) -> None:
+        blocks = -(-np.array(sizes, np.int64) // block)
         width = first_hoisted(program) + len(program.hoisted)
         first_row = UNIFORMS + len(program.uniforms)
         self.words = np.zeros(first_row + len(sizes) * width, np.int64)
@@ -37,7 +51,7 @@ class Table:
         self.uniforms = self.floats[UNIFORMS:first_row]
         self.rows = self.words[first_row:].reshape(len(sizes), width)
         self.rows[:, SIZE] = sizes
-        self.rows[:, START] = np.cumsum(sizes) - sizes
+        self.rows[:, START] = np.cumsum(blocks) - blocks
         self.rows[:, TENSOR] = places
-        self.size = sum(sizes)
+        self.size = int(blocks.sum())
         self.address: int = self.words.ctypes.data
