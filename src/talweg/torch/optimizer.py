@@ -1,0 +1,169 @@
+"""Any rule as a `torch.optim.Optimizer`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from talweg.rules.methods import as_rule
+from talweg.rules.rule import Rule
+from talweg.rules.settings import NONNEGATIVE
+from talweg.rules.trace import trace
+from talweg.torch import state as states
+from talweg.torch.groups import OWN_OPTIONS, Dialect, Group, number
+from talweg.torch.stepping import Engine, parameter_name
+
+Params = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
+
+# Switches that choose among torch's implementations. We have one, so only `fused` has an effect.
+_ACCEPTED = ("foreach", "fused", "capturable", "differentiable")
+
+
+class Fused(torch.optim.Optimizer):
+    """What all of talweg's torch optimizers share. Each also takes these keyword arguments:
+
+    Args:
+        max_grad_norm: Step as after `clip_grad_norm_` over all groups, but leave the gradients.
+        bounds: (low, high) to clip the parameters to after each step. It can differ by group.
+        skip_nonfinite: A step whose gradients hold NaN or inf changes nothing.
+        fused: True lets GradScaler leave its unscaling and skipping to the step, with no wait.
+    """
+
+    #: torch's names for the rule's settings and state, where they differ.
+    _names: ClassVar[dict[str, str]] = {}
+
+    def __init__(
+        self, params: Params, rule: Rule, defaults: dict[str, Any], **options: Any
+    ) -> None:
+        for name, value in options.items():
+            if name not in (*OWN_OPTIONS, *_ACCEPTED):
+                raise TypeError(f"{type(self).__name__} has no option {name!r}")
+            if value is not None and value is not False:
+                defaults[name] = value
+        self._dialect = Dialect(rule, self._names)
+        self._engine = Engine(self._dialect)
+        self._grad_norm: float | Tensor | None = None
+        self._skipped: int | Tensor = 0
+        self._check_group(defaults)
+        super().__init__(params, defaults)
+
+    @property
+    def grad_norm(self) -> Tensor | None:
+        """The last norm before clipping, if `max_grad_norm` or `skip_nonfinite` is on."""
+        norm = self._grad_norm
+        return torch.tensor(norm, dtype=torch.float64) if isinstance(norm, float) else norm
+
+    @property
+    def skipped(self) -> int:
+        """How many steps `skip_nonfinite` has skipped. On a GPU, reading this waits."""
+        return int(self._skipped)
+
+    @property
+    def _step_supports_amp_scaling(self) -> bool:
+        return bool(self.defaults.get("fused"))
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient, after calling `closure` for the loss."""
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
+        self._stepped(self._engine.step(self))
+        return loss
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if isinstance(param_group, dict):
+            self._check_group(self.defaults | param_group)
+        super().add_param_group(param_group)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """As in torch, but the state is copied, and keeps the types that a step needs."""
+        loaded: dict[Tensor, dict[str, Any]] = {}
+
+        def take_state(_: Any, saved: dict[str, Any]) -> dict[str, Any]:
+            theirs, rest = saved["param_groups"], dict(saved["state"])
+            if [len(g["params"]) for g in theirs] != [len(g["params"]) for g in self.param_groups]:
+                return saved  # torch says what is wrong.
+            merged = [self._merged(*pair) for pair in zip(self.param_groups, theirs, strict=True)]
+            place = 0
+            for ours, group in zip(self.param_groups, merged, strict=True):
+                reading = self._check_group(group)
+                for param, key in zip(ours["params"], group["params"], strict=True):
+                    if entries := rest.pop(key, None):
+                        name = parameter_name(self.param_groups, place)
+                        loaded[param] = states.loaded(name, param, entries, reading)
+                    place += 1
+            return {**saved, "state": rest, "param_groups": merged}
+
+        # Users' own hooks still see the saved state before, and the loaded state after.
+        with (
+            self.register_load_state_dict_pre_hook(take_state),
+            self.register_load_state_dict_post_hook(lambda _: self.state.update(loaded), True),
+        ):
+            super().load_state_dict(state_dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = {name: vars(self)[name] for name in ("_dialect", "_grad_norm", "_skipped")}
+        return super().__getstate__() | own
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_engine" not in vars(self):
+            self._engine = Engine(self._dialect)
+
+    def _check_group(self, group: dict[str, Any]) -> Group:
+        NONNEGATIVE.check("lr", number(group["lr"]))
+        return Group(group, self._dialect)
+
+    def _merged(self, ours: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
+        """A saved group, with our values for the options that it lacks."""
+        return {key: ours[key] for key in (*self.defaults, *OWN_OPTIONS) if key in ours} | saved
+
+    def _sparse(self, group: dict[str, Any], grad: Tensor, name: str) -> Tensor:
+        """The gradient to step with. Leave it sparse only where a zero changes nothing."""
+        raise RuntimeError(
+            f"{type(self).__name__} does not support sparse gradients, as {name} has; "
+            "use SGD or Adagrad, or a dense layer"
+        )
+
+    def _count_skip(self, skip: bool | Tensor) -> None:
+        if isinstance(skip, Tensor) and not isinstance(self._skipped, Tensor):
+            self._skipped = torch.full((), self._skipped, device=skip.device)
+        self._skipped += skip  # In place, so that a CUDA graph counts too.
+
+    def _stepped(self, skipped: bool | Tensor) -> None:
+        """Called after each step."""
+
+
+class Optimizer(Fused):
+    """Any rule, a user's too, over torch parameters. Its settings are the groups' keys.
+
+    A rule with `beta1` and `beta2` has them as `betas`. If its rate is a schedule, each group
+    counts its steps under "k" and has the next step's rate under "lr".
+    """
+
+    def __init__(self, params: Params, rule: Rule | str, **options: Any) -> None:
+        rule = as_rule(rule)
+        if trace(rule).point is not None:
+            raise ValueError(
+                f"{type(rule).__name__} wants its gradient away from the parameters, which torch "
+                "can't give; use SGD(momentum=0.9, nesterov=True)"
+            )
+        defaults = {"lr": rule.rate(1), **Dialect(rule, {}).defaults()}
+        super().__init__(
+            params, rule, defaults | ({"k": 0} if callable(rule.lr) else {}), **options
+        )
+
+    def _sparse(self, group: dict[str, Any], grad: Tensor, name: str) -> Tensor:
+        return grad.to_dense()
+
+    def _stepped(self, skipped: bool | Tensor) -> None:
+        rule = self._dialect.rule
+        # Whether a GPU skipped isn't known here without waiting, so there the schedule goes on.
+        is_known = not isinstance(skipped, Tensor) or skipped.is_cpu
+        if callable(rule.lr) and not (is_known and skipped):
+            for group in self.param_groups:
+                group["k"] += 1
+                group["lr"] = rule.rate(group["k"] + 1)
