@@ -18,6 +18,7 @@ def gradient(output: Node, variables: Sequence[Node]) -> list[Node]:
     varying = dependents([output], variables)
     slope = {output: _ONE}
     steep: set[Node] = set()  # nodes whose slope can be infinite where the output is finite
+    spare: set[Node] = set()  # nodes in a branch that may go unused, where NaN must not leak out
     for node in reversed(walk([output])):
         if node not in slope or not node.args or not (rule := OPERATIONS[node.op].partials):
             continue
@@ -28,10 +29,12 @@ def gradient(output: Node, variables: Sequence[Node]) -> list[Node]:
             term = _times(slope[node], local)
             if node in steep and not local.is_literal:
                 term = xp.where(local == 0, 0, term)
-            if upright and not slope[node].is_literal:
+            if (upright or (node in spare and not local.is_literal)) and not slope[node].is_literal:
                 term = xp.where(slope[node] == 0, 0, term)
             if upright or node in steep:
                 steep.add(operand)
+            if node.op == "where" or node in spare:
+                spare.add(operand)
             slope[operand] = _plus(slope[operand], term) if operand in slope else term
     return [slope.get(variable, _ZERO) for variable in variables]
 

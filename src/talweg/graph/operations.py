@@ -103,7 +103,10 @@ OPERATIONS: dict[str, Operation] = {
     "pow": _infix(
         "^",
         Rank.POWER,
-        lambda xp, y, a, b: (b * a ** (b - 1), y * xp.log(a)),
+        lambda xp, y, a, b: (
+            b * a ** (b - 1),
+            y * xp.log(a if a.is_literal else xp.where(y == 0, 1, a)),
+        ),
         array="xp.pow(#0, #1)",
         scalar="math.pow(#0, #1)",
         triton="power(#0, #1)",
