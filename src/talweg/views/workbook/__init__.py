@@ -42,8 +42,7 @@ def check_workbook(formula: Any, rules: Sequence[Rule], steps: int) -> None:
     places = [place(name, 0.0, -1.0, 1.0) for name in formula.variables]
     cells_a_step = 1
     for rule in rules:
-        # One more, for the k of a schedule.
-        width = len(lay_out(formula, rule, (None, []), places).columns) + 1
+        width = len(lay_out(formula, rule, (None, []), places).columns)
         if width > MOST_COLUMNS:
             raise ValueError(
                 f"a sheet has {MOST_COLUMNS:,} columns, and {type(rule).__name__} needs {width:,} "
@@ -52,8 +51,9 @@ def check_workbook(formula: Any, rules: Sequence[Rule], steps: int) -> None:
         cells_a_step += width + 3
     if cells_a_step * steps > MOST_CELLS:
         raise ValueError(
-            f"a workbook can have {MOST_CELLS:,} cells, which here is {MOST_CELLS // cells_a_step:,} "
-            f"steps, got {steps:,}; take fewer steps or methods, or save the numbers as .csv"
+            f"a workbook can have {MOST_CELLS:,} cells, which here is "
+            f"{MOST_CELLS // cells_a_step:,} steps, got {steps:,}; "
+            "take fewer steps or methods, or save the numbers as .csv"
         )
 
 

@@ -4,6 +4,7 @@ All charts draw from this sheet's copy of the paths. A chart shows an error as 0
 flattens all else, so the copy has #N/A for such points, which a chart leaves out.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,11 +18,10 @@ from talweg.views.workbook.table import POINT, VALUE, Array
 
 _SHOWN = 6  # variables in the summary
 _TALL = 20  # rows that this sheet's charts take
-_FLOOR = 1e-30  # of a logarithmic axis
 
 
 class Comparison:
-    """Where things lie on the first sheet. Its blocks of columns are f, then up to two variables."""
+    """The first sheet. Its copy of the paths has blocks of columns: f, then up to two variables."""
 
     def __init__(
         self, page: Page, formula: Formula, methods: Sequence[Method], pages: Sequence[Page]
@@ -33,11 +33,14 @@ class Comparison:
         self.first = self.charts + _TALL + 5
         self.f = [method.values[1:, method.table.group(VALUE)[0]] for method in methods]
         self.limit, self.is_logarithmic = _scale(methods, self.f)
+        # Below this lies only rounding, and 0 has no place on a logarithmic axis.
+        self.floor = float(f"1e{round(math.log10(self.limit)) - 17}")
 
     def write(self) -> None:
         page, maximize = self.page, all(method.rule.maximize for method in self.methods)
         longest = max(len(method.label) for method in self.methods)
-        page.sheet.set_column_pixels(0, 0, min(max(7 * longest + 24, 120), 360))
+        labels = COLUMN_PIXELS * min(math.ceil((7 * longest + 16) / COLUMN_PIXELS), 4)
+        page.sheet.set_column_pixels(0, 0, labels)
         page.sheet.set_column_pixels(1, len(self.blocks) * len(self.methods) + 12, COLUMN_PIXELS)
         page.text(0, 0, "The methods compared", "title")
         hint = "Each method has its own sheet. Edit a yellow cell there, and this sheet follows."
@@ -45,9 +48,9 @@ class Comparison:
         page.text(2, 0, f"{task(self.formula, maximize)}, in {self.steps:,} steps", "equation")
         self._write_summary()
         self._write_paths()
-        size, everyone = (6 * COLUMN_PIXELS, _TALL * ROW_PIXELS), range(len(self.methods))
+        size, everyone = (5 * COLUMN_PIXELS + labels, _TALL * ROW_PIXELS), range(len(self.methods))
         self._draw(page, everyone, [(self.charts, 0), (self.charts, 6)], size)
-        page.sheet.print_area(0, 0, self.charts + _TALL, 11)
+        page.sheet.print_area(0, 0, self.charts + _TALL, 10 + labels // COLUMN_PIXELS)
         for place, own in enumerate(self.pages):
             size = (5 * COLUMN_PIXELS, CHART_ROWS * ROW_PIXELS)
             self._draw(own, [place], [(TOP, PANEL + 5 * i) for i in range(3)], size)
@@ -64,7 +67,7 @@ class Comparison:
             page.sheet.write_url(row, 0, f"internal:'{own.name}'!A1", page.looks["link"])
             page.text(row, 0, method.label, "link")
             rate = own.address(method.first, method.rate)
-            page.formula(row, 1, rate, method.values[1, method.rate], "free number")
+            page.formula(row, 1, rate, method.values[1, method.rate], "number")
             last, value = method.first + self.steps, method.table.group(VALUE)[0]
             finals = [*method.table.group(POINT)[:_SHOWN], value]
             cells = [(own.address(last, i), method.values[-1, i], "number") for i in finals]
@@ -77,15 +80,14 @@ class Comparison:
             for column, (text, number, look) in enumerate(cells, 2):
                 result = number if np.isfinite(number) else "diverged"
                 page.formula(row, column, f'IFERROR({text},"diverged")', result, look)
-        page.numbers(TOP + 1, 2, TOP + len(self.methods), len(heads) - 1)
+        page.numbers(TOP + 1, 1, TOP + len(self.methods), len(heads) - 1)
 
     def _write_paths(self) -> None:
         page, first, count = self.page, self.first, len(self.methods)
         page.text(first - 4, 0, "The charts leave out points where |f| is above", "note")
-        # The limit follows the starts, so that a start further out doesn't empty the charts.
-        starts = [(own.address(m.first, m.table.group(VALUE)[0])) for m, own in self._pairs()]
         page.sheet.write_number(first - 4, 4, self.limit, page.looks["input"])
-        page.text(first - 4, 5, "and above ten times its first value.", "aside")
+        floor = f" Values below {self.floor:g} are drawn as that." * self.is_logarithmic
+        page.text(first - 4, 5, f"and above ten times its first value.{floor}", "aside")
         page.book.define_name(f"'{page.name}'!limit", f"={page.address(first - 4, 4)}")
         page.text(first - 2, 0, "", "band")
         page.text(first - 1, 0, "step", "head")
@@ -94,7 +96,7 @@ class Comparison:
             page.formula(first + step, 0, f"A{first + step}+1", step, "count")
 
         write, number = page.sheet.write_formula, page.looks["number"]
-        for place, (method, own) in enumerate(self._pairs()):
+        for place, (method, own) in enumerate(zip(self.methods, self.pages, strict=True)):
             f = self.f[place]
             is_shown = np.isfinite(f) & (np.abs(f) <= np.fmax(self.limit, 10 * abs(f[0])))
             sources = [*method.table.group(VALUE), *method.table.group(POINT)[:2]]
@@ -110,17 +112,15 @@ class Comparison:
                 if block:
                     pattern = f"=IF(ISNUMBER({xl_col_to_name(1 + place)}{{1}}),{cell},NA())"
                 else:
-                    shown = f"MAX({cell},{_FLOOR})" if self.is_logarithmic else cell
-                    values = np.maximum(f, _FLOOR) if self.is_logarithmic else f
-                    test = f"ABS({cell})<=MAX(limit,10*ABS({starts[place]}))"
+                    shown = f"MAX({cell},{self.floor})" if self.is_logarithmic else cell
+                    values = np.maximum(f, self.floor) if self.is_logarithmic else f
+                    # The limit follows the start, so that one further out doesn't empty the charts.
+                    test = f"ABS({cell})<=MAX(limit,10*ABS({own.address(method.first, source)}))"
                     pattern = f"=IF(IFERROR({test},FALSE),{shown},NA())"
                 for step, (value, ok) in enumerate(zip(values.tolist(), is_shown, strict=True)):
                     text = pattern.format(method.first + step + 1, first + step + 1)
                     write(first + step, column, text, number, stored(value) if ok else "#N/A")
         page.numbers(first, 1, first + self.steps, len(self.blocks) * count)
-
-    def _pairs(self) -> list[tuple[Method, Page]]:
-        return list(zip(self.methods, self.pages, strict=True))
 
     def _draw(
         self,
@@ -138,7 +138,7 @@ class Comparison:
 
         def axis(block: int | None) -> dict[str, Any]:
             if block is None:
-                return {"name": "step", "min": 0, "max": self.steps}
+                return {"name": "steps taken", "min": 0, "max": self.steps}
             # By reference, because XlsxWriter would read some names as formulas.
             named = {"name": [home, first - 2, 1 + block * count]}
             is_log = block == 0 and self.is_logarithmic
@@ -155,15 +155,15 @@ class Comparison:
             page.chart(corner, size, title, axes, lines, legend=page is self.page)
         if len(corners) > 2 and callable((method := self.methods[places[0]]).rule.lr):
             top, bottom = method.first, method.first + self.steps - 1
-            t, rate = ([page.name, top, i, bottom, i] for i in (0, method.rate))
-            line = Series([page.name, top - 2, method.rate], t, rate, places[0])
+            k, rate = ([page.name, top, i, bottom, i] for i in (0, method.rate))
+            line = Series([page.name, top - 2, method.rate], k, rate, places[0])
             page.chart(
                 corners[2], size, "The rate at each step", (axis(None), {"name": "rate"}), [line]
             )
 
 
 def _scale(methods: Sequence[Method], values: Sequence[Array]) -> tuple[float, bool]:
-    """The largest |f| worth drawing, and whether f falls so far towards 0 that it needs a log axis."""
+    """The largest |f| worth drawing, and whether f falls so near 0 that it needs a log axis."""
     signs = [-1 if method.rule.maximize else 1 for method in methods]
     gained = [f for f, sign in zip(values, signs, strict=True) if sign * f[-1] < sign * f[0]]
     sound = np.concatenate([f for f in gained if np.isfinite(f).all()] + [f[:1] for f in values])

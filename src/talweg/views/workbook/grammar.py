@@ -122,7 +122,7 @@ def parts(formulas: Sequence[Node], *, cautious: bool) -> list[Node]:
     def measure(node: Node) -> int:
         if not node.args:
             return 4 if node.op in ("cell", "above") else len(str(node.value))
-        own = len(re.sub(r"#\d", "", OPERATIONS[node.op].cell))
+        own = len("SUMSQ()" if node.op == "pow" else re.sub(r"#\d", "", OPERATIONS[node.op].cell))
         return own + sum(4 if a in cut else length[a] for a in node.args)
 
     for node in order:
@@ -143,7 +143,7 @@ def spell(formula: Node, names: Mapping[Node, str], fading: Mapping[Node, bool])
     """
     if formula.args and formula in names:
         names = {node: name for node, name in names.items() if node is not formula}
-    known = ChainMap({}, names)  # type: ignore[arg-type]
+    known: ChainMap[Node, str] = ChainMap({}, names)  # type: ignore[arg-type]
     for node in walk([formula], stop=names):
         if node.op != "pow" or node in names:
             continue

@@ -14,7 +14,6 @@ from talweg.rules.trace import Trace, trace
 
 _MEANINGS = {
     "lr": "learning rate",
-    "rate": "learning rate after the warm-up",
     "beta1": "weight of past gradients",
     "beta2": "weight of the past in the longer memory",
     "rho": "weight of the past in the moving means",
@@ -29,6 +28,7 @@ _MEANINGS = {
     "factor": "what the rate is multiplied by",
     "every": "steps between changes of rate",
     "steps": "steps over which the rate changes",
+    "outer_steps": "steps of the warm-up",
     "end": "final rate",
     "low": "lowest rate",
     "high": "highest rate",
@@ -44,7 +44,7 @@ class Input(NamedTuple):
     value: float
     meaning: str
     span: Range = FINITE
-    tests: tuple[Node, ...] = ()  # what must hold too, or the formulas are another rule's
+    tests: tuple[Node, ...] = ()  # what must hold too, such as the test that chose a rule's form
 
     @property
     def conditions(self) -> list[Node]:
@@ -58,8 +58,8 @@ class Input(NamedTuple):
         """The conditions in words."""
         span = "" if self.span == FINITE else f" {self.span}".replace("finite and ", "")
         tests = " and ".join(expression(test, "text") for test in self.tests).replace("==", "=")
-        reason = f" with {tests.replace('!=', '≠')}; other values need a new workbook"
-        return f"Must be a number{span}{reason if tests else ''}"[:250]
+        further = f", with {tests.replace('!=', '≠')}, for these formulas" if tests else ""
+        return f"Must be a number{span}{further}"[:250]
 
 
 def live_rate(rule: Rule, rates: Sequence[float]) -> tuple[Node | None, list[Input]]:
@@ -74,10 +74,11 @@ def live_rate(rule: Rule, rates: Sequence[float]) -> tuple[Node | None, list[Inp
         return None, []
     inputs = []
     for each, value in values.items():
-        name = each.value.replace("outer_", "")
-        span, meaning = Schedule.range_of(name), _MEANINGS.get(name, "setting of the schedule")
+        label = "lr" if each.value == "rate" else each.value  # On a sheet, "rate" is the column.
+        span = Schedule.range_of(label.replace("outer_", ""))
+        meaning = _MEANINGS.get(label, "setting of the schedule")
         tests = () if callable(rule.lr) else _tied(rule, "lr", each)
-        inputs.append(Input(each, each.value, value, meaning, _holding(span, value), tests))
+        inputs.append(Input(each, label, value, meaning, _holding(span, value), tests))
     return node, inputs
 
 
@@ -108,11 +109,15 @@ def place(variable: str, start: float, low: float, high: float) -> dict[str, Inp
         "low": (low, f"lower bound of {variable}"),
         "high": (high, f"upper bound of {variable}"),
     }
-    return {
+    found = {
         key: Input(leaf(f"{key} {variable}", "place"), f"{key} {variable}", value, meaning)
         for key, (value, meaning) in given.items()
         if math.isfinite(value)
     }
+    if len(found) == len(given):
+        ordered = (found["low"].node <= found["high"].node,)
+        found |= {side: found[side]._replace(tests=ordered) for side in ("low", "high")}
+    return found
 
 
 def _holding(span: Range, value: float) -> Range:

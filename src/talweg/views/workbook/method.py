@@ -14,7 +14,6 @@ from talweg.graph import Node, expression
 from talweg.objectives.formula import Formula
 from talweg.rules.equations import equations
 from talweg.rules.rule import Rule
-from talweg.rules.schedules import K
 from talweg.rules.settings import is_number
 from talweg.rules.trace import trace
 from talweg.views.workbook import grammar, inputs
@@ -35,7 +34,7 @@ from talweg.views.workbook.table import (
 )
 
 TOP = 4  # the row at which the inputs and the charts begin
-PANEL = 6  # columns that the inputs and the equations take
+PANEL = 5  # columns that the inputs and the equations take
 
 _LONGEST_CHECK = 255  # Excel's limit on a validation's formula
 
@@ -56,7 +55,9 @@ class Method:
         cls, label: str, formula: Formula, rule: Rule, box: Array, rates: Sequence[float]
     ) -> "Method":
         """`box` has a row for each variable: its start, its lower bound and its upper bound."""
-        places = [inputs.place(v, *row) for v, row in zip(formula.variables, box, strict=True)]
+        places = [
+            inputs.place(v, *row) for v, row in zip(formula.variables, box.tolist(), strict=True)
+        ]
         rate = inputs.live_rate(rule, rates)
         table = lay_out(formula, rule, rate, places)
         if has_needless_errors(table, values := compute(table, rates)):
@@ -66,7 +67,7 @@ class Method:
         lines = [
             (words if count == 0 else "", piece)
             for words, line in said
-            for count, piece in enumerate(textwrap.wrap(line, 52, subsequent_indent=" " * 8))
+            for count, piece in enumerate(textwrap.wrap(line, 50, subsequent_indent=" " * 8))
         ]
         panel = max(len(table.inputs) + len(lines) + 3, CHART_ROWS)
         return cls(label, rule, table, values, lines, TOP + panel + 4)
@@ -78,24 +79,25 @@ class Method:
     @property
     def rate(self) -> int:
         """The column of the learning rate."""
-        return self.table.group(RATE)[-1]
+        return self.table.group(RATE)[0]
 
 
 def write_method(page: Page, method: Method, formula: Formula) -> None:
     table = method.table
-    page.sheet.set_column_pixels(0, max(len(table.columns), 24) - 1, COLUMN_PIXELS)
+    page.sheet.set_column_pixels(0, 0, 2 * COLUMN_PIXELS)
+    page.sheet.set_column_pixels(1, max(len(table.columns), 24) - 1, COLUMN_PIXELS)
     page.text(0, 0, method.label, "title")
     page.text(1, 0, _summary(method.rule), "note")
     page.text(2, 0, task(formula, method.rule.maximize), "equation")
 
-    wishes = (re.sub(r"\blr\b", "learning_rate", each.label) for each in table.inputs)
+    wishes = ("learning_rate" if each.label == "lr" else each.label for each in table.inputs)
     names = dict(zip((each.node for each in table.inputs), grammar.cell_names(wishes), strict=True))
     _write_inputs(page, table, names)
     top = TOP + len(table.inputs) + 2
     page.text(top, 0, "One step (′ marks a value after it)", "section", PANEL)
     for row, (words, line) in enumerate(method.lines, top + 1):
         page.text(row, 0, words, "note")
-        page.text(row, 2, line, "equation")
+        page.text(row, 1, line, "equation")
     _write_heads(page, method)
     _write_steps(page, method, names)
 
@@ -129,14 +131,17 @@ def _equations(rule: Rule, rate: Node | None, *, bounded: bool) -> Iterator[tupl
             line = line.replace(plain, sign)
         return re.sub(r"(?<=\de)−", "-", line)
 
+    lines = equations(rule)
+    uses_t = re.search(r"\bt\b", " ".join(lines))
+    yield "Count the steps taken", f"k = 0, 1, 2, …{', and t = k + 1' if uses_t else ''}"
     if rate is None:
         yield "Take this step's rate", "lr = the number typed in its row"
     elif callable(rule.lr):
-        line = expression(rate, "text", {K: "k"})
-        yield "Find this step's rate", typeset(f"rate = {line}, where k = t - 1")
+        line = re.sub(r"\brate\b", "lr", expression(rate, "text"))
+        yield "Find this step's rate", typeset(f"rate = {line}")
     if trace(rule).point is None:
         yield "Take the gradient", "g = ∇f(x)"
-    for line in equations(rule):
+    for line in lines:
         name = line.partition(" ")[0]
         words = f"Update {name[:-1]}" if name.endswith("'") else f"Work out {name}"
         words = {"g": "Take the gradient ahead", "x'": "Move to the next point"}.get(name, words)
@@ -152,17 +157,17 @@ def _write_inputs(page: Page, table: Table, names: dict[Node, str]) -> None:
     for row, each in enumerate(table.inputs, TOP + 1):
         name = names[each.node]
         page.text(row, 0, each.label)
-        page.sheet.write_number(row, 2, grammar.storable(each.value), page.looks["input"])
-        page.book.define_name(f"'{page.name}'!{name}", f"={page.address(row, 2)}")
+        page.sheet.write_number(row, 1, grammar.storable(each.value), page.looks["input"])
+        page.book.define_name(f"'{page.name}'!{name}", f"={page.address(row, 1)}")
         tests = [f"ISNUMBER({name})", *(expression(c, "cell", names) for c in each.conditions)]
         valid = f"AND({','.join(tests)})" if each.conditions else tests[0]
         if len(valid) < _LONGEST_CHECK:
             rule = {"validate": "custom", "value": f"={valid}", "ignore_blank": False}
-            page.sheet.data_validation(row, 2, row, 2, rule | {"error_message": f"{each.demand}."})
+            page.sheet.data_validation(row, 1, row, 1, rule | {"error_message": f"{each.demand}."})
         # Pasting gets past a validation, so the note beside the cell watches too.
         meaning, demand = (s[:250].replace('"', '""') for s in (each.meaning, each.demand))
-        page.formula(row, 3, f'IF({valid},"{meaning}","{demand}")', each.meaning, "aside")
-    page.when((TOP + 1, 3, TOP + len(table.inputs), 3), 'LEFT(#,5)="Must "', "warning")
+        page.formula(row, 2, f'IF({valid},"{meaning}","{demand}")', each.meaning, "aside")
+    page.when((TOP + 1, 2, TOP + len(table.inputs), 2), 'LEFT(#,5)="Must "', "warning")
 
 
 def _write_heads(page: Page, method: Method) -> None:
@@ -186,13 +191,12 @@ def _write_steps(page: Page, method: Method, inputs: dict[Node, str]) -> None:
         names[column.node] = xl_col_to_name(place) + "{0}"
         if column.start is not None:
             names[above(column.node)] = xl_col_to_name(place) + "{1}"
-    fading, last_row = fading_powers(table, steps), {*table.last_row(), *table.group(STEP)}
+    fading, last_row = fading_powers(table, steps), set(table.last_row())
     write = page.sheet.write_formula
     for place, column in enumerate(table.columns):
         start, *values = method.values[:, place].tolist()
         look = "key number" if column.group in (POINT, VALUE, NEXT) else "number"
-        if column.group == STEP or (column.group == RATE and place != method.rate):
-            look = "count"
+        look = "count" if column.group == STEP else look
         if column.start is not None and column.start.is_literal:
             page.sheet.write_number(first - 1, place, grammar.storable(start), page.looks[look])
         elif column.start is not None:
@@ -203,4 +207,7 @@ def _write_steps(page: Page, method: Method, inputs: dict[Node, str]) -> None:
         pattern, cell_format = f"={grammar.spell(column.formula, names, fading)}", page.looks[look]
         for row, value in enumerate(values[: steps + (place in last_row)], first):
             write(row, place, pattern.format(row + 1, row), cell_format, stored(value))
+    # The count has no step before its first to go on from.
+    page.text(first - 1, 0, "before the first step", "right note")
+    page.sheet.write_number(first, 0, 0, page.looks["count"])
     page.numbers(first - 1, 1, first + steps, len(table.columns) - 1)

@@ -30,8 +30,8 @@ _FORMATS: dict[str, dict[str, Any]] = {
     "count": {"num_format": "0", "align": "right"},
     "number": {**_NUMBER, "align": "right"},
     "key number": {**_NUMBER, "bg_color": "#F3F6FA"},
-    "free number": {"align": "right"},
     "input": _INPUT,
+    "right note": {"font_color": _GREY, "align": "right"},
     # The rest are for conditional formats.
     "scientific": {"num_format": "0.000E+00"},
     "faint": {"font_color": "#A6A6A6"},

@@ -46,10 +46,10 @@ class Table:
         return [i for i, column in enumerate(self.columns) if column.group == name]
 
     def last_row(self) -> list[int]:
-        """The columns that follow the last step: the point, its value, and the parts of that."""
+        """The columns that follow the last step: k, the point, its value, and that one's parts."""
         wanted = [*self.group(POINT), *self.group(VALUE)]
         used = set(walk(f for i in wanted if (f := self.columns[i].formula) is not None))
-        return [*wanted, *(i for i in self.group(PARTS) if self.columns[i].node in used)]
+        return [0, *wanted, *(i for i in self.group(PARTS) if self.columns[i].node in used)]
 
 
 STEP, POINT, VALUE, RATE = "Step", "Point", "Value", "Rate"
@@ -85,8 +85,11 @@ def lay_out(
         x = xp.maximum(x, places[i]["low"].node) if "low" in places[i] else x
         return xp.minimum(x, places[i]["high"].node) if "high" in places[i] else x
 
-    t = table.add(STEP, "t", before("t", -1) + 1, as_node(0))
-    inherited[before("t", -1)] = above(t)
+    results = [*(slot.next for slot in traced.slots), traced.x]
+    k = t = table.add(STEP, "k", before("k", 0) + 1, as_node(-1))
+    inherited[before("k", 0)] = above(k)
+    if T in set(walk([*results, X if traced.point is None else traced.point])):
+        t = table.add(STEP, "t", k + 1)
     point = [table.add(POINT, name, before("x", i)) for i, name in enumerate(names)]
     (value,) = substitute([formula.value], dict(zip(formula.inputs, point, strict=True)))
     table.add(VALUE, "f", value)
@@ -96,10 +99,7 @@ def lay_out(
         known |= {s.now: before(f"state {s.name}", 0 if s.scalar else i) for s in traced.slots}
 
     def add_rate() -> None:
-        node = rate[0]
-        if node is not None and K in set(walk([node])):
-            (node,) = substitute([node], {K: table.add(RATE, "k", t - 1)})
-        lr = table.add(RATE, "rate", node)
+        lr = table.add(RATE, "rate", None if rate[0] is None else substitute([rate[0]], {K: k})[0])
         for known in cells:
             known[LR] = lr
 
@@ -126,7 +126,6 @@ def lay_out(
     if traced.point is None:
         add_rate()
 
-    results = [*(slot.next for slot in traced.slots), traced.x]
     shown = grammar.always_computed(results) if cautious else set(walk(results))
     # The rule may have reused an input's name, as in x = x - step.
     reused = {"t", "x", "g", "lr", *traced.settings}
@@ -190,8 +189,7 @@ def has_needless_errors(table: Table, values: Array) -> bool:
 def fading_powers(table: Table, steps: int) -> dict[Node, bool]:
     """The powers such as β₁ᵗ that may underflow, and whether their base is sure to be at most 1."""
     positive = {each.node: each for each in table.inputs if each.span.low >= 0}
-    counts = {column.node for column in table.columns if column.title in ("t", "k")}
-    counts &= {table.columns[i].node for i in (*table.group(STEP), *table.group(RATE))}
+    counts = {table.columns[i].node for i in table.group(STEP)}
 
     def is_positive(node: Node) -> bool:
         if node.is_literal:
