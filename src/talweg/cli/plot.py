@@ -15,7 +15,7 @@ Kind = Annotated[
     typer.Option(
         "--kind",
         metavar="KIND",
-        help="curve, contour or surface. By default a curve for one variable, and a contour for two.",
+        help="curve, contour or surface. By default a curve for one variable, else a contour.",
     ),
 ]
 Picture = Annotated[

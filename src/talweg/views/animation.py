@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from numpy.typing import NDArray
 from PIL import Image
 
 from talweg.views.plot.layout import figure
 from talweg.views.plot.marks import DOTS, TRAIL
 from talweg.views.race import Race
 
+Pixels = NDArray[np.uint32]  # red, green, blue and alpha in one number
+
 MOST_FRAMES = 200
+_UNCHANGED = 255  # the palette's transparent entry
 _DPI = 90
 _SECONDS, _LAST_FRAME_SECONDS = 8, 2
 
@@ -24,16 +28,50 @@ def write_gif(race: Race, path: Path, kind: str | None = None) -> None:
     # A GIF counts in hundredths of a second.
     pause = 10 * round(min(40, 100 * _SECONDS / len(steps)))
     frames = _frames(race, kind, [last, *steps])
-    # The last frame has every colour. One palette for all keeps the ground from flickering.
-    palette = next(frames).quantize(255, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    pauses = [pause] * len(rest) + [1000 * _LAST_FRAME_SECONDS]
+    palette = _palette(next(frames))  # The last frame has every colour.
+    first, *rest = _changes(frames, palette)
     first.save(
-        path, "GIF", save_all=True, append_images=rest, duration=pauses, loop=0, optimize=False
+        path,
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=[pause] * len(rest) + [1000 * _LAST_FRAME_SECONDS],
+        loop=0,
+        transparency=_UNCHANGED,
+        disposal=1,  # Each frame is laid over the one before.
+        optimize=False,
     )
 
 
-def _frames(race: Race, kind: str | None, steps: list[int]) -> Iterator[Image.Image]:
+def _palette(frame: Pixels) -> NDArray[np.uint8]:
+    """255 colours: the commonest exactly, as they fill whole areas, and a spread of the rest."""
+    colours, counts = np.unique(frame, return_counts=True)
+    ranked = _channels(colours[np.argsort(-counts, kind="stable")])
+    spread = Image.fromarray(ranked[None]).quantize(_UNCHANGED - 100).getpalette()
+    both = np.concatenate([ranked[:100], np.array(spread, np.uint8).reshape(-1, 3)])
+    return np.resize(both, (_UNCHANGED, 3))
+
+
+def _changes(frames: Iterator[Pixels], palette: NDArray[np.uint8]) -> Iterator[Image.Image]:
+    """Each frame, transparent where it is like the one before. That makes a small file quickly."""
+    before, shades = np.zeros((), np.uint32), palette.astype(np.int32)
+    for frame in frames:
+        changed = np.flatnonzero(frame != before)
+        colours, places = np.unique(frame.flat[changed], return_inverse=True)
+        nearest = ((shades**2).sum(axis=1) - 2 * (_channels(colours) @ shades.T)).argmin(axis=1)
+        indices = np.full(frame.shape, _UNCHANGED, np.uint8)
+        indices.flat[changed] = nearest[places]
+        image = Image.fromarray(indices)
+        image.putpalette(palette.tobytes() + bytes(3))
+        yield image
+        before = frame
+
+
+def _channels(colours: Pixels) -> NDArray[np.uint8]:
+    return colours.view(np.uint8).reshape(-1, 4)[:, :3].copy()
+
+
+def _frames(race: Race, kind: str | None, steps: list[int]) -> Iterator[Pixels]:
     drawing = figure(race, kind)
     drawing.set_dpi(_DPI)
     canvas = FigureCanvasAgg(drawing)
@@ -56,4 +94,4 @@ def _frames(race: Race, kind: str | None, steps: list[int]) -> Iterator[Image.Im
         counter.set_text(f"step {step}")
         for artist in (*lines, counter):
             drawing.draw_artist(artist)
-        yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        yield np.array(canvas.buffer_rgba()).view(np.uint32)[..., 0]

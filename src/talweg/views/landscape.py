@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from talweg.descent.bounds import read_bounds
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula, as_formula, is_formula
-
-Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +109,10 @@ class Landscape:
         def slope(z: Array) -> Array:
             x = moved(z).reshape(self.shape)
             try:
-                return factor * np.nan_to_num(np.ravel(self.fun(x)[1] if jac is True else jac(x)))
+                g: Array = np.ravel(self.fun(x)[1] if jac is True else jac(x))
             except (ArithmeticError, ValueError):
                 return np.zeros_like(z)
+            return factor * np.nan_to_num(g)
 
         return slope
 

@@ -12,14 +12,12 @@ from typing import Any
 import numpy as np
 
 from talweg.descent import stopping
-from talweg.descent.minimize import minimize, read_start
-from talweg.descent.result import Result
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula, as_formula, is_formula
 from talweg.rules.methods import as_rule, parse_rate, setting_text
 from talweg.rules.rule import Rate, Rule
 from talweg.rules.settings import Range
-from talweg.views.landscape import Array, Landscape
-from talweg.views.rates import fixed_rate
+from talweg.views.landscape import Landscape
 from talweg.views.tables import Table, comparison_table
 
 DEFAULT_METHODS = ("gd", "momentum", "rmsprop", "adam")
@@ -49,9 +47,16 @@ class Run:
 
     @property
     def caption(self) -> str:
-        """The label, with the rate if it doesn't tell it already."""
-        rate = f"lr={setting_text(self.rule.lr)}"
-        return self.label if "lr=" in self.label else f"{self.label}, {rate}"
+        """For a legend: the label, the rate if that doesn't tell it, and a bad end."""
+        rate = "" if "lr=" in self.label else f", lr={setting_text(self.rule.lr)}"
+        return self.label + rate + (f" ({self.failure})" if self.failure else "")
+
+    @property
+    def failure(self) -> str | None:
+        """How it ended, if badly: diverged, or not finite."""
+        if self.diverged:
+            return "diverged"
+        return "not finite" if self.result.status == stopping.NOT_FINITE else None
 
     @property
     def diverged(self) -> bool:
@@ -76,6 +81,8 @@ class Race:
     @classmethod
     def of(cls, results: Any) -> "Race":
         """From a result of `minimize(history=True)`, a list of them, or a dict of them by label."""
+        from talweg.descent.result import Result
+
         if isinstance(results, Race):
             return results
         named = isinstance(results, Mapping) and not isinstance(results, Result)
@@ -174,6 +181,9 @@ def compare(
     such as "adam:beta1=0.8". One that gives no rate takes `lr`, or else a good fixed rate of its
     own. A run has arrived once it stays within `tol` times its first distance from the minimum.
     """
+    # Results need SciPy, which a picture of a bare function can do without.
+    from talweg.descent.minimize import minimize, read_start
+
     check_steps(steps)
     tol = Range(0, 1, "()").check("tol", tol)
     methods = _as_list(methods)
@@ -197,6 +207,8 @@ def choose_rules(
     lr: Rate | str | None = None,
 ) -> list[Rule]:
     """The methods as rules. One that gives no rate takes `lr`, or else a good fixed rate."""
+    from talweg.views.rates import fixed_rate
+
     rules = read_methods(methods := _as_list(methods), lr)
     for place, method in enumerate(methods):
         if lr is None and as_rule(method, 0.0).lr != as_rule(method, 1.0).lr:

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from talweg.descent.minimize import minimize
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula, as_formula, is_formula
 from talweg.rules.rule import Rule
-from talweg.views.landscape import Array, Landscape
+from talweg.views.landscape import Landscape
 
 LONGEST_TRIAL = 1000  # steps
 _MOST_RUNGS = 30  # ten decades
@@ -33,9 +34,11 @@ class _Trial(NamedTuple):
         """From each point to the last."""
         return np.linalg.norm(self.x - self.x[-1], axis=1)  # type: ignore[no-any-return]
 
-    def rests_from(self, step: int, within: float) -> bool:
-        distance = self.distance
-        return bool(distance[step:].max() < within * distance[0])
+    def rests_from(self, step: int) -> bool:
+        """Whether it is all but there by this step, and slows down, which a crawl doesn't."""
+        whole, rest = self.distance[0], self.distance[step:]
+        slows = rest[len(rest) // 2 :].max() <= 0.3 * rest.max() + 1e-9 * whole
+        return bool(slows and rest.max() < 0.01 * whole)
 
 
 def fixed_rate(
@@ -97,33 +100,38 @@ def _search(fun: Any, rule: Rule, start: Any, jac: Any, bounds: Any, steps: int)
     calm = (rung for rung in range(first, first - _MOST_RUNGS, -2) if trial(rung).calm)
     if (rung := next(calm, None)) is None:
         return min(_usual_rate(rule), _rate(first))
-    return _rate(_climb(trial, rung, min(steps // 2, _BRISK), reach))
+    first, rung = _climb(trial, rung, min(steps // 2, _BRISK))
+    # Where f falls for ever, a higher rate always gains. Keep such a run in sight of its start.
+    if trial(rung).distance[0] > 3 * reach:
+        landscape = Landscape.of(fun, np.shape(start), jac=jac, bounds=bounds)
+        if landscape.minimum_near(trial(rung).x[-1], -1 if rule.maximize else 1) is None:
+            while rung > first and trial(rung).distance[0] > 3 * reach:
+                rung -= 1
+    return _rate(rung)
 
 
-def _climb(trial: Callable[[int], _Trial], rung: int, brisk: int, reach: float) -> int:
+def _climb(trial: Callable[[int], _Trial], rung: int, brisk: int) -> tuple[int, int]:
+    """From a calm rung, the lowest that was worth a look, and the best."""
     lowest = rung - _MOST_RUNGS
     while rung > lowest and trial(rung - 1).calm and _may_step_down(trial, rung, brisk):
         rung -= 1
     first = rung
-    while (
-        rung < first + _MOST_RUNGS
-        and not trial(rung).rests_from(brisk, within=0.01)
-        and _gains(trial(rung + 1), trial(rung))
-    ):
-        rung += 1
-    # Where f falls for ever, a higher rate always gains. Keep such a run in sight of its start.
-    if not any(trial(r).rests_from(-max(2, len(trial(r).f) // 4), 0.02) for r in (rung, first)):
-        while rung > first and trial(rung).distance[0] > 3 * reach:
-            rung -= 1
-    return rung
+    while rung < first + _MOST_RUNGS and not (now := trial(rung)).rests_from(brisk):
+        # A run that is still on its way at the end is worth a look past one setback.
+        on_its_way = now.distance[len(now.f) * 3 // 4] > 0.15 * now.distance[0]
+        ahead = (1, 2) if on_its_way and trial(rung + 1).calm else (1,)
+        if not (rise := next((n for n in ahead if _gains(trial(rung + n), now)), 0)):
+            break
+        rung += rise
+    return first, rung
 
 
 def _may_step_down(trial: Callable[[int], _Trial], rung: int, brisk: int) -> bool:
-    return trial(rung - 1).rests_from(brisk, 0.01) or _gains(trial(rung - 1), trial(rung))
+    return trial(rung - 1).rests_from(brisk) or _gains(trial(rung - 1), trial(rung))
 
 
 def _gains(new: _Trial, old: _Trial) -> bool:
-    """Whether the new run is clearly the better, by the level that each stays under from each step."""
+    """Whether the new run is clearly better, by the level that each stays under from each step."""
     if not new.calm:
         return False
     floor = min(new.f.min(), old.f.min())

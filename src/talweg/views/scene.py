@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from talweg.descent.bounds import read_bounds
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import listed
-from talweg.views.landscape import Array, Landscape
+from talweg.views.landscape import Landscape
 from talweg.views.race import Race, Run
 
 #: Each figure, with the number of variables that it needs, if any.
@@ -22,7 +23,7 @@ KINDS = {
 # Okabe and Ito's colours, then six of Paul Tol's. The second six are dashed, and each has a marker.
 _COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#222222"),
-    *("#332288", "#CC3311", "#33BBEE", "#999933", "#AA4499", "#888888"),
+    *("#332288", "#CC3311", "#33BBEE", "#999933", "#AA4499", "#661100"),
 )
 _MARKERS = "os^Dv<>pPXhd"
 _ASPECT = 1.25  # of a window, where the function allows it
@@ -69,7 +70,8 @@ def window(race: Race) -> Array:
     """(low, high) for each variable: the bounds, or a box round the paths and the minima."""
     landscape = race.landscape
     if not race.runs:
-        return _inside(_without_paths(landscape), landscape.box)
+        view = _inside(_without_paths(landscape), landscape.box)
+        return view if np.isfinite(landscape.box).all() else _trimmed(landscape, view)
     held = (run.path[:count] for run, count in zip(race.runs, steps_in_view(race), strict=True))
     points = np.concatenate([minima(race), *held])
     low, high = points.min(axis=0), points.max(axis=0)
@@ -79,12 +81,16 @@ def window(race: Race) -> Array:
     centre, half = (low + high) / 2, (high - low) / 2
     if not (half > 1e-9 * np.abs(centre)).any():
         half = np.maximum(1.0, np.abs(centre) / 2)
-    if len(half) == 1:  # Show both sides of the minimum, even if no run crosses it.
-        beyond = [minima(race) + side * 1.2 * half for side in (-1, 1)]
-        points = np.concatenate([[centre - half, centre + half], *beyond])
-        centre, half = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0) / 2
-    half = half * 1.15 if len(half) == 1 else _squared_up(landscape, centre, half * 1.4)
-    return _inside(np.stack([centre - half, centre + half], axis=1), landscape.box)
+    if len(half) == 2:
+        half = _squared_up(landscape, centre, half * 1.4)
+        return _inside(np.stack([centre - half, centre + half], axis=1), landscape.box)
+    # Show both sides of a minimum, even if no run crosses it.
+    goals = minima(race)
+    beyond = 0.6 * np.minimum(np.abs(centre - goals) + half, 2 * half)
+    ends = np.concatenate([[centre - half, centre + half], goals - beyond, goals + beyond])
+    view = np.stack([ends.min(axis=0), ends.max(axis=0)], axis=1)
+    view = _inside(view + 0.08 * np.diff(view) * [-1, 1], landscape.box)
+    return _trimmed(landscape, view, points)
 
 
 def read_window(given: Any, race: Race) -> Array:
@@ -101,32 +107,39 @@ def steps_in_view(race: Race) -> list[int]:
     pairs = list(zip(race.runs, race.goals, strict=True))
     wild = [run.diverged or (goal is None and _speeds_up(run)) for run, goal in pairs]
     cut = [w or (any(wild) and goal is None) for w, goal in zip(wild, race.goals, strict=True)]
-    paths = [run.path for run in race.runs]
+    # A run that ends where f is undefined is worth following only as far as its first step there.
+    paths = [
+        run.path[: np.isfinite(run.result.history.fun).nonzero()[0].max(initial=-1) + 2]
+        for run in race.runs
+    ]
+    paths = [path[np.logical_and.accumulate(np.isfinite(path).all(axis=1))] for path in paths]
     held = [path[:1] if short else path for path, short in zip(paths, cut, strict=True)]
     points = np.concatenate([minima(race), *held])
-    reach = np.ptp(points, axis=0).max() or max(1.0, np.abs(points).max()) / 2
+    reach = np.ptp(points, axis=0).max() or max(1.0, np.abs(points).max())
 
     def near(path: Array) -> int:
-        return int(np.logical_and.accumulate(np.abs(path - path[0]).max(axis=1) <= 3 * reach).sum())
+        return int(
+            np.logical_and.accumulate(np.abs(path - path[0]).max(axis=1) <= 2.5 * reach).sum()
+        )
 
     return [near(path) if short else len(path) for path, short in zip(paths, cut, strict=True)]
 
 
 def _speeds_up(run: Run) -> bool:
     strides = np.abs(np.diff(run.path, axis=0)).max(axis=1)
-    return len(strides) > 0 and not strides[-1] <= 3 * strides[0]
+    return len(strides) > 0 and not strides[-1] <= 3 * strides[len(strides) // 2]
 
 
 def _squared_up(landscape: Landscape, centre: Array, half: Array) -> Array:
     """Widen the narrow side, so that angles are true, unless the variables differ in scale."""
-    ideal = np.array([_ASPECT, 1.0]) * (half / [_ASPECT, 1.0]).max()
+    ideal: Array = np.array([_ASPECT, 1.0]) * (half / [_ASPECT, 1.0]).max()
     narrow = int((half / ideal).argmin())
 
     def relief(axis: int) -> float:
         ends = [np.clip(centre + s * ideal * np.eye(2)[axis], *landscape.box.T) for s in (-1, 0, 1)]
         return float(np.ptp([landscape.at(end) for end in ends]))
 
-    while ideal[narrow] > 10 * half[narrow] and relief(narrow) > 1e4 * relief(1 - narrow) > 0:
+    while ideal[narrow] > 10 * half[narrow] and relief(narrow) > 300 * relief(1 - narrow) > 0:
         ideal[narrow] /= 3
     return ideal
 
@@ -147,6 +160,17 @@ def _without_paths(landscape: Landscape) -> Array:
     )
     high = np.where(np.isfinite(box[:, 1]), box[:, 1], np.maximum(usual[:, 1], low + width / 2))
     return np.stack([low, high], axis=1)
+
+
+def _trimmed(landscape: Landscape, view: Array, held: Array | None = None) -> Array:
+    """Leave out most of a side on which f is undefined."""
+    *ticks, values = sample(landscape, view, 41)
+    points = np.stack(np.meshgrid(*ticks), axis=-1)[np.isfinite(values)]
+    points = points if held is None else np.concatenate([points, held])
+    if not len(points) or not (spans := np.ptp(points, axis=0)).all():
+        return view
+    defined = np.stack([points.min(axis=0) - spans / 8, points.max(axis=0) + spans / 8], axis=1)
+    return _inside(defined, view)
 
 
 def _inside(view: Array, box: Array) -> Array:
@@ -172,10 +196,10 @@ def levels(values: Array, count: int = 18) -> Array:
     They are spaced by the area beneath them, as a bowl's evenly spaced circles are. So a narrow
     valley gets as many as the walls round it, however steep those are.
     """
-    finite = values[np.isfinite(values)]
+    finite: Array = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
     if high - low <= 1e-12 * abs(high):
-        return low + np.array([-0.5, 0.5]) * max(1.0, abs(low))
+        return np.array([low - max(1.0, abs(low)) / 2, low + max(1.0, abs(low)) / 2])
     exact = [low]
     for level in [*np.quantile(finite, np.linspace(0, 1, count + 1)[1:-1] ** 1.7), high]:
         # On a plateau, the quantiles crowd together and would draw a slope that isn't there.

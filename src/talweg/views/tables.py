@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from talweg.descent import stopping
+from talweg.objectives.callables import Array
 from talweg.rules.methods import setting_text
-from talweg.views.landscape import Array
 
 if TYPE_CHECKING:
     from talweg.views.race import Race, Run
@@ -71,8 +70,8 @@ def verdicts(race: "Race") -> list[Verdict]:
 
 
 def _verdict(race: "Race", run: "Run", goal: Array | None) -> Verdict:
-    if run.diverged or run.result.status == stopping.NOT_FINITE:
-        return Verdict(None, None, "diverged" if run.diverged else "not finite")
+    if run.failure:
+        return Verdict(None, None, run.failure)
     path = run.path
     resting = len(path) > 1 and (path[-1] == path[-2]).all()
     if goal is None:
@@ -84,7 +83,8 @@ def _verdict(race: "Race", run: "Run", goal: Array | None) -> Verdict:
     within = max(race.tol * distance[0], 1e-9 * np.abs(goal).max())
     outside = np.flatnonzero(distance > within)
     arrival = int(outside[-1]) + 1 if len(outside) else 0
-    if arrival == len(path):
+    # A run that swings to and fro through the minimum may chance to end on it.
+    if arrival == len(path) or (arrival == len(path) - 1 and len(outside) < arrival):
         return Verdict(None, past, "stuck" if resting else "out of steps")
     known = race.landscape.known_minima
     local = run.sign > 0 and len(known) and np.abs(known - goal).max(axis=1).min() > 1e-3
@@ -119,7 +119,7 @@ def comparison_table(race: "Race") -> Table:
 
 
 def step_table(run: "Run", variables: Sequence[str], steps: Iterable[int] | None = None) -> Table:
-    """Row k has x and f after k steps, then the gradient, rate and new state of the step from there.
+    """Row k has x and f after k steps, then the gradient, rate and new state of the next step.
 
     `steps` picks the rows.
     """

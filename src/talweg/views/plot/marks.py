@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from talweg.views.landscape import Array
+from talweg.objectives.callables import Array
 from talweg.views.race import Race
 from talweg.views.scene import style
 
@@ -58,6 +58,16 @@ def title(race: Race, width: int = 60) -> str:
     return "\n".join(textwrap.wrap(text, width, max_lines=2, placeholder=" …"))
 
 
+def number(value: float, *, as_power: bool = False) -> str:
+    """A tick's label. Matplotlib would typeset a power of ten, which takes longer than the rest."""
+    text = f"{value + 0.0:.10g}"
+    if value and (as_power or not 1e-3 <= abs(value) < 1e5):
+        digits, exponent = f"{value:.9e}".split("e")
+        power = str(int(exponent)).translate(SUPERSCRIPTS)
+        text = f"{float(digits):.10g}·10{power}".removeprefix("1·")
+    return text.replace("-", "−")
+
+
 def label_axes(ax: Axes, x: str, y: str, *, grid: bool = True) -> None:
     ax.set_xlabel(x, **PLAIN)
     ax.set_ylabel(y, **PLAIN)
@@ -75,7 +85,7 @@ def look(place: int) -> dict[str, Any]:
 
 def trail(
     ax: Axes,
-    columns: Sequence[Array],
+    columns: Array,
     *,
     dots: float = 0.0,
     casing: str | None = None,
@@ -90,14 +100,17 @@ def trail(
         line["path_effects"] = [withStroke(linewidth=line["linewidth"] + 1.2, foreground=casing)]
     ax.plot(*columns, gid=TRAIL, markevery=[-1], markeredgecolor=casing or "white", **line)
     if dots:
-        edge = {"markeredgecolor": casing or "white", "markeredgewidth": 0.5 * (casing == INK)}
+        edge: dict[str, Any] = {
+            "markeredgecolor": casing or "white",
+            "markeredgewidth": 0.5 * (casing == INK),
+        }
         ax.plot(
             *columns,
             "o",
             gid=DOTS,
             color=line["color"],
             markersize=dots,
-            markevery=-(-len(columns[0]) // MOST_DOTS),
+            markevery=-(-columns.shape[1] // MOST_DOTS),
             zorder=line["zorder"],
             **edge,
         )
@@ -121,12 +134,11 @@ def add_legend(owner: Axes | Figure, axes: Iterable[Axes]) -> None:
         return
     texts = [textwrap.fill(label.replace(",", ", "), 44).replace(",  ", ", ") for label in entries]
     texts = texts[:_MOST_IN_LEGEND]
-    is_figure = isinstance(owner, Figure)
     inches = owner.bbox.width / owner.figure.dpi
     columns = max(1, int(inches / (0.75 + 0.07 * min(44, max(map(len, texts))))))
     columns = -(-len(texts) // -(-len(texts) // columns))  # as few as give the same rows
     place: dict[str, Any] = {"ncols": columns, "frameon": False}
-    if is_figure:
+    if isinstance(owner, Figure):
         place["loc"] = "outside lower center"
     elif len(texts) > 6 or owner.name == "3d":
         place |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4}

@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from talweg.objectives.callables import Array
 from talweg.views import scene
-from talweg.views.landscape import Array
 from talweg.views.plot import marks
 from talweg.views.race import Race
 
 MOST_ELEMENTS = 4
 _DASHES = ("-", (0, (3, 1.2)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
-_DECADES = 16  # below a start of about 1, f is rounding error
+_DECADES = 12  # More would flatten every run but the quickest.
 
 
 class _Line(NamedTuple):
@@ -100,7 +100,8 @@ def _from_one(values: Array) -> Array:
 def _draw(ax: Axes, race: Race, lines: Sequence[_Line], quantity: str, legend: bool) -> Axes:
     parts = list({line.part: None for line in lines})
     low, high = ax.get_ylim()
-    dots = 3.5 if race.steps <= 60 and len(lines) <= 6 else 0
+    steps, counts = max(1, *(len(line.values) - 1 for line in lines)), scene.steps_in_view(race)
+    dots = 3.5 if steps <= 60 and len(lines) <= 6 else 0
     for place, part, values in lines:
         look, label = marks.look(place), race[place].caption
         if len(parts) > 1 and len(race) == 1:
@@ -111,10 +112,10 @@ def _draw(ax: Axes, race: Race, lines: Sequence[_Line], quantity: str, legend: b
             shown = np.clip(values, low / 1e3, high * 1e3)
         else:
             shown = marks.within(values, low, high)
-        marks.trail(
-            ax, [np.arange(len(values), dtype=float), shown], label=label, dots=dots, **look
-        )
-    steps = max(1, *(len(line.values) - 1 for line in lines))
+        # A run that has flown off would cross the whole view at every swing.
+        if len(gone := np.flatnonzero(((shown < low) | (shown > high))[counts[place] :])):
+            shown = shown[: counts[place] + gone[0] + 1]
+        marks.trail(ax, np.stack([np.arange(len(shown)), shown]), label=label, dots=dots, **look)
     ax.set_xlim(-0.02 * steps, 1.03 * steps)
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     marks.label_axes(ax, "step", quantity)
@@ -128,7 +129,10 @@ def _draw(ax: Axes, race: Race, lines: Sequence[_Line], quantity: str, legend: b
 def _worth_showing(race: Race, lines: Sequence[_Line]) -> Array:
     """All values of the runs that behave, and the first few of those that run away."""
     counts = scene.steps_in_view(race)
-    values = np.concatenate([line.values[: max(2, counts[line.place])] for line in lines])
+    ends = [max(counts[line.place], 1 + np.isnan(line.values[0])) for line in lines]
+    values: Array = np.concatenate(
+        [line.values[:end] for line, end in zip(lines, ends, strict=True)]
+    )
     return values[np.abs(values) < 1e290]
 
 
@@ -149,19 +153,16 @@ def _scale(ax: Axes, race: Race, lines: Sequence[_Line], spread: float = 50) -> 
         ax.set_ylim(_linear(race, lines))
         return
     top = min(np.nanmax(whole), 1e3 * positive.max()) if soars else positive.max()
-    bottom = max(np.min(values), positive.max() / 10**_DECADES)
+    # A run that swings through the minimum dips far for a step, and that needn't be in view.
+    dips = (np.fmin(np.nanquantile(line.values, 0.02), line.values[-1]) for line in lines)
+    bottom = max(np.nanmin([*dips]), positive.max() / 10**_DECADES)
     if top < spread * bottom:
         ax.set_ylim(_linear(race, lines))
         return
     margin = (top / bottom) ** 0.04
     ax.set_yscale("log")
     ax.set_ylim(bottom / margin, top * margin)
-    # Matplotlib's own labels are typeset, which takes longer than all the rest of the figure.
-    ax.yaxis.set_major_locator(LogLocator(numticks=9))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: _power_of_ten(tick)))
+    wide = top > 1e3 * bottom
+    ax.yaxis.set_major_locator(LogLocator(subs=(1,) if wide else (1, 2, 5), numticks=9))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: marks.number(tick, as_power=wide)))
     ax.yaxis.set_minor_locator(NullLocator())
-
-
-def _power_of_ten(tick: float) -> str:
-    exponent = round(math.log10(tick))
-    return {0: "1", 1: "10"}.get(exponent, f"10{str(exponent).translate(marks.SUPERSCRIPTS)}")

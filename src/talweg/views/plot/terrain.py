@@ -1,53 +1,66 @@
 """The function itself, with the paths on it: a curve, a contour map or a surface."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, LightSource
+from matplotlib.colors import BoundaryNorm, LightSource, LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter
 
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import is_formula
 from talweg.views import scene
-from talweg.views.landscape import Array, Landscape
+from talweg.views.landscape import Landscape
 from talweg.views.plot import marks
 from talweg.views.plot.marks import INK, PLAIN
 from talweg.views.race import Race
 
 # One white path wants a dark ground. Several coloured ones want a pale one, without a hue of note.
-_DARK = colormaps["viridis"]
-_PALE = LinearSegmentedColormap.from_list("pale", ["#fdfdfb", "#dde3e8", "#8e9cab"])
-_UNDEFINED = {"facecolor": "white", "edgecolor": "0.75", "hatch": "///", "linewidth": 0}
+_DARK = LinearSegmentedColormap.from_list("dark", colormaps["YlGnBu"](np.linspace(1, 0.2, 9)))
+_PALE = LinearSegmentedColormap.from_list("pale", ["#fffffc", "#e6ebef", "#a9b6c4"])
+_UNDEFINED: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": "0.75",
+    "hatch": "///",
+    "linewidth": 0,
+}
 
 
 def curve(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bool = True) -> Axes:
     """A function of one variable, with each method's steps on it. `window` is (low, high)."""
     race, view = _subject(what, "curve", window)
     ax = marks.new_axes(ax)
+    draw_curve(ax, race, view, range(len(race)))
+    return _finished(ax, race, legend)
+
+
+def draw_curve(ax: Axes, race: Race, view: Array, places: Sequence[int]) -> None:
+    """The curve with the steps of these runs, in a frame that would hold all the race's runs."""
     xs, fs = scene.sample(race.landscape, view)
     low, high = _heights(race, view, fs)
     ax.set(xlim=view[0], ylim=(low, high))
     # A pole isn't a steep stretch of the curve, so the line breaks there.
-    leaps = np.sign(fs[1:] - high) + np.sign(fs[:-1] - low) == 2 * np.sign(fs[1:] - fs[:-1])
-    leaps &= (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
+    leaps = (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
     heights = np.where(np.append(leaps, False), np.nan, marks.within(fs, low, high))
-    ax.plot(xs, heights, color="0.6" if race.runs else "#0072B2", linewidth=2.2, zorder=2)
+    ax.plot(xs, heights, color="0.68" if race.runs else "#0072B2", linewidth=2.2, zorder=2)
     if np.isnan(fs).mean() > 0.01:
         spans = ax.get_xaxis_transform()
         ax.fill_between(xs, 0, 1, where=np.isnan(fs).tolist(), transform=spans, **_UNDEFINED)
-        ax.add_patch(Rectangle(view[0, :1].repeat(2), 0, 0, label="undefined", **_UNDEFINED))
-    for place, run in enumerate(race.runs):
+        ax.add_patch(Rectangle((xs[0], low), 0, 0, label="undefined", **_UNDEFINED))
+    for order, place in enumerate(places):
+        run = race[place]
         path = _in_sight(np.column_stack([run.path, run.result.history.fun]), [*view, (low, high)])
-        # Where runs share the curve, later and smaller dots leave the earlier ones in sight.
-        size = 5.0 + 2.5 * (len(race) - 1 - place) if len(race) <= 3 else 4.0
-        look = marks.look(place) | {"linewidth": 1.1}
-        marks.trail(ax, path.T, label=run.caption, dots=size, **look)
+        look: dict[str, Any] = marks.look(place) | {
+            "linewidth": 1.1,
+            "dots": 4.5 * _girth(order, len(places)),
+        }
+        marks.trail(ax, path.T, label=run.caption, **look)
     _landmarks(ax, race, view, with_height=True)
     marks.label_axes(ax, race.variables[0], "f")
-    return _finished(ax, race, legend)
 
 
 def contour(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bool = True) -> Axes:
@@ -63,7 +76,7 @@ def contour(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
     if np.isnan(fs).any():
         label = "undefined" if np.isnan(fs).mean() > 0.01 else None
         ax.add_patch(
-            Rectangle(view[:, 0], *np.ptp(view, axis=1), label=label, zorder=0, **_UNDEFINED)
+            Rectangle((xs[0], ys[0]), *np.ptp(view, axis=1), label=label, zorder=0, **_UNDEFINED)
         )
     edges = (0.3, 0.35, 0.4, 0.3) if len(race) > 1 else (1, 1, 1, 0.25)
     filled = ax.contourf(xs, ys, fs, levels, cmap=colours, norm=BoundaryNorm(levels, colours.N))
@@ -73,10 +86,11 @@ def contour(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
         filled,
         cax=ax.inset_axes((1.025, 0, 0.035, 1)),
         ticks=levels[::2] if len(levels) > 9 else levels,
-        format=FuncFormatter(lambda level, _: _short(level)),
+        format=FuncFormatter(lambda level, _: marks.number(level)),
     )
     bar.ax.set_title("f", fontsize=10)
     bar.ax.tick_params(labelsize=8.5)
+    bar.ax.minorticks_off()
     bar.outline.set_visible(False)
     for place, run in enumerate(race.runs):
         marks.trail(ax, _in_sight(run.path, view).T, label=run.caption, **_on_ground(race, place))
@@ -113,7 +127,8 @@ def surface(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
         marks.trail(space, path.T, label=run.caption, **_on_ground(race, place))
     _landmarks(space, race, view, with_height=True)
     space.set(xlim=view[0], ylim=view[1], zlim=(low, high))
-    space.view_init(elev=38, azim=_facing(fs))
+    space.view_init(elev=40, azim=_facing(fs))
+    space.set_box_aspect((4, 4, 2.2))
     space.locator_params(nbins=5)
     space.tick_params(labelsize=9)
     space.set_zlabel("f")
@@ -143,8 +158,14 @@ def _on_ground(race: Race, place: int) -> dict[str, Any]:
     if len(race) == 1:
         white = {"color": "white", "marker": "o", "linewidth": 1.2, "markersize": 4.5}
         return {**white, "dots": 4.5, "casing": INK}
-    dots = 3.6 if len(race) <= 6 and race.steps <= marks.MOST_DOTS else 0
-    return {**marks.look(place), "dots": dots, "casing": "white", "linewidth": 1.6 if dots else 2}
+    girth = _girth(place, len(race))
+    dots = 3.2 * girth**0.8 if len(race) <= 6 and race.steps <= marks.MOST_DOTS else 0
+    return {**marks.look(place), "dots": dots, "linewidth": (1.2 if dots else 1.5) * girth}
+
+
+def _girth(order: int, count: int) -> float:
+    """Earlier runs are drawn a little wider, and so show from under later ones on the same line."""
+    return 1 + (count - 1 - order) * min(0.35, 1.1 / max(1, count - 1))
 
 
 def _landmarks(ax: Axes, race: Race, view: Array, *, with_height: bool = False) -> None:
@@ -160,17 +181,13 @@ def _landmarks(ax: Axes, race: Race, view: Array, *, with_height: bool = False) 
         if label == "minimum" and race.runs and race[0].sign < 0:
             label = "maximum"
         heights = [[race.landscape.at(point) for point in points]] if with_height else []
-        look = {"markerfacecolor": colour, "markeredgecolor": INK, "markeredgewidth": size**-1 * 14}
-        ax.plot(
-            *points.T,
-            *heights,
-            marker,
-            label=label,
-            markersize=size,
-            zorder=6,
-            clip_on=False,
-            **look,
-        )
+        look: dict[str, Any] = {
+            "markerfacecolor": colour,
+            "markeredgecolor": INK,
+            "markeredgewidth": 14 / size,
+        }
+        look |= {"clip_on": False, "in_layout": False}  # A mark on a bound is drawn whole.
+        ax.plot(*points.T, *heights, marker, label=label, markersize=size, zorder=6, **look)
 
 
 def _in_sight(path: Array, view: Any, *, clip: bool = False) -> Array:
@@ -231,11 +248,3 @@ def _facing(fs: Array) -> float:
     }
     spread = np.ptp(heights) or 1
     return min(corners, key=lambda azimuth: round(5 * corners[azimuth].mean() / spread))
-
-
-def _short(level: float) -> str:
-    text = f"{level + 0.0:.10g}"
-    if "e" in text or abs(level) >= 1e6:
-        digits, exponent = f"{level:.9e}".split("e")
-        text = f"{float(digits):.10g}·10{str(int(exponent)).translate(marks.SUPERSCRIPTS)}"
-    return text.replace("-", "−")
