@@ -6,7 +6,7 @@ import sys
 import atheris
 
 # Options after the target's name come later than these, and so win.
-CAPS = ["-max_total_time=40", "-timeout=5", "-rss_limit_mb=1024", "-max_len=200"]
+CAPS = ["-max_total_time=40", "-timeout=5", "-rss_limit_mb=1024", "-max_len=80", "-len_control=20"]
 
 with atheris.instrument_imports(include=["talweg"]):
     target = importlib.import_module(f"fuzz.{sys.argv[1]}")

@@ -7,14 +7,15 @@ from talweg.rules.methods import RULES, SCHEDULES, as_rule, method_text, parse_r
 PIECES = [
     *":=,()-+. 019*_'[]#\n−",
     *(f"{name}:" for name in RULES),
-    *(f"{name}(" for name in SCHEDULES),
+    *(f"{name}({start}" for name in SCHEDULES for start in ("", "1,", "1,2,", "1,2)", "1,2,3)")),
     *["adam", "lr=", "beta1=", "eps=", "momentum=", "amsgrad=", "lookahead=", "steps=", "decay="],
     *["0.1", "0.1,", "10)", "1e999", "1e-320", "9" * 50, "true", "none", "auto", "nan", "**"],
 ]
 
 
 def check(text: str) -> None:
-    for read in (as_rule, lambda text: as_rule("gd", parse_rate(text))):
+    readers = [as_rule, lambda text: as_rule("gd", parse_rate(text))]
+    for read in [*readers, lambda text: as_rule(f"nesterov:{text}")]:
         try:
             rule = read(text)
         except (ValueError, TypeError) as error:

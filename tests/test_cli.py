@@ -129,6 +129,7 @@ def test_a_leading_minus_needs_no_escape(talweg, line):
 
 def test_a_built_in_brings_its_start(talweg):
     assert strict(talweg("run Rosenbrock --steps 1 --json"))["start"] == [-1.2, 1]
+    assert strict(talweg("run rosenbrock --bounds 0: --steps 1 --json"))["start"] == [0, 1]
 
 
 def test_a_long_run_is_thinned_and_many_variables_are_summed_up(talweg):
@@ -150,7 +151,17 @@ INF = math.inf
 
 @pytest.mark.parametrize(
     "start",
-    ["-1,2", "(-1, 2)", "[-1 2]", "−1; 2", "y=2,x=-1", "cos(pi), 4/2", "-1,2,...", "-1e0,+2."],
+    [
+        "-1,2",
+        "(-1, 2)",
+        "[-1 2]",
+        "−1; 2",
+        "y=2,x=-1",
+        "cos(pi), 4/2",
+        "-1,2,...",
+        "(1-2),(2)",
+        "-1e0,+2.",
+    ],
 )
 def test_ways_to_type_a_start(start):
     assert read_problem("x y", start).start == [-1, 2]

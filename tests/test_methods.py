@@ -115,4 +115,3 @@ def test_every_setting_of_every_rule_is_written_and_read_back(kind):
 @given(st.lists(st.sampled_from(fuzz.PIECES) | st.characters(), max_size=10).map("".join))
 def test_any_text_gives_a_rule_or_a_clear_error(text):
     fuzz.check(text)
-    fuzz.check(f"adam:lr={text}")

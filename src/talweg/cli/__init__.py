@@ -53,7 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.exit(app(words, "talweg", standalone_mode=False) or 0)
     except typer.TyperException as error:
         message = error.format_message()
-        _fail(message + "; put a formula that has spaces in quotes" * ("extra argument" in message))
+        advice = "; put a formula in quotes, and join a point's numbers with commas"
+        _fail(message + advice if "extra argument" in message else message)
     except (ValueError, TypeError, OSError) as error:
         _fail(str(error))
     except MemoryError:

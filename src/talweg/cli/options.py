@@ -90,11 +90,13 @@ def read_problem(
     point = None if start is None else _read_start(start, names)
     box = None if bounds is None else _read_bounds(bounds, names)
     can_draw = box is not None and all(math.isfinite(high - low) for low, high in box)
-    if needs_start and point is None and function.start is None and not can_draw:
-        raise ValueError(
-            f"say where to start, as in --start {_example(names)}, "
-            "or give --bounds on both sides, as in --bounds -5:5, for a random start"
-        )
+    if needs_start and point is None and not can_draw:
+        if function.start is None:
+            raise ValueError(
+                f"say where to start, as in --start {_example(names)}, "
+                "or give --bounds on both sides, as in --bounds -5:5, for a random start"
+            )
+        point = list(function.start)
     return Problem(function, point, box)
 
 
@@ -143,10 +145,9 @@ def _read_bounds(text: str, names: Sequence[str]) -> list[tuple[float, float]]:
 
 def _items(text: str) -> list[str]:
     """The parts between commas, without the brackets that may stand round them all."""
-    inside = re.fullmatch(r"\((.*[,; ].*)\)|\[(.*)\]", text.strip())
-    return [
-        item.strip() for item in re.split("[,;]", inside[inside.lastindex or 0] if inside else text)
-    ]
+    if around := re.fullmatch(r"[(\[]((?:[^()]|\([^()]*\))*)[)\]]", text.strip()):
+        text = around[1]
+    return [item.strip() for item in re.split("[,;]", text)]
 
 
 def _in_order(option: str, items: list[str], names: Sequence[str], missing: str = "") -> list[str]:

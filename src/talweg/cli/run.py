@@ -58,6 +58,7 @@ def run(
         raise ValueError("--steps takes N steps, and --maxiter at most N; give only one of them")
 
     from talweg.descent.minimize import DEFAULT_STEPS, minimize, read_start
+    from talweg.descent.stopping import OUT_OF_STEPS
     from talweg.views import export, race
 
     if output and output.suffix.lower() == ".xlsx":  # A workbook has a fixed rate and length.
@@ -84,7 +85,8 @@ def run(
     out = console()
     out.print(f"{method_text(rule)} on {one_line(f.name):.200}\n")
     _print_steps(result, f.variables)
-    out.print(f"\n{result.message}")
+    took_all = steps and result.status == OUT_OF_STEPS
+    out.print("\nTook every step asked for." if took_all else f"\n{result.message}")
     out.print(f"f = {result.fun + 0.0:.10g} at {point_text(f.variables, result.x)}", style="bold")
     if output:
         out.print(f"Saved {one_line(str(output))}")
