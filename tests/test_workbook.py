@@ -186,6 +186,8 @@ CASES = {
         edits=[edit(rule, **dict.fromkeys(names, 0.0)) for rule, names in TO_ZERO],
     ),
     "zero over zero": Case("x^2 + y^2", [0, 3], [tw.AdaMax(0.1, eps=0), tw.Adam(0.1, eps=0)]),
+    # The logistic map, which forgets its start within 60 steps unless every digit is kept.
+    "chaos": Case("4x^3/3 - 3x^2/2", [0.1 + 0.2], [tw.GD(1.0)], steps=80),
     "underflow": Case(
         "x^2 + (x - y)^2/9 + y^2 + y^6 + |x|^2.5",
         [0.01, 0.02],
@@ -359,7 +361,9 @@ def test_every_input_is_named_and_validated_and_a_switched_off_one_is_not_offere
 
 def test_a_diverging_run_shows_errors_that_the_charts_leave_out(recalculated):
     for book in (numbers(written(DIVERGING.race())), recalculated("diverging")):
-        first, diverged, _ = book.worksheets
+        first, diverged, whole = book.worksheets
+        assert diverged["F21"].value.startswith("The charts leave out")
+        assert not (whole["F21"].value or "").strip()
         x = dict(columns(diverged))["x"]
         assert x[:3] == [3, -105, 4630395]
         assert set(x[7:]) == {"#NUM!"}
@@ -498,6 +502,10 @@ def test_a_refusal_leaves_an_existing_file_whole(tmp_path):
     with pytest.raises(TypeError, match="give a formula"):
         write_workbook(race, path)
     assert path.read_text() == "mine"
+
+
+def test_inputs_keep_every_digit(files):
+    assert input_row(numbers(files["chaos"])["GD"], "start x")[1].value == 0.1 + 0.2
 
 
 def test_a_missing_folder_is_an_ordinary_os_error(tmp_path):

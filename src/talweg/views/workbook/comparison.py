@@ -17,7 +17,7 @@ from talweg.views.workbook.page import CHART_ROWS, COLUMN_PIXELS, ROW_PIXELS, Pa
 from talweg.views.workbook.table import POINT, VALUE, Array
 
 _SHOWN = 6  # variables in the summary
-_TALL = 20  # rows that this sheet's charts take
+_TALL = 24  # rows that this sheet's charts take
 
 
 class Comparison:
@@ -85,13 +85,13 @@ class Comparison:
     def _write_paths(self) -> None:
         page, first, count = self.page, self.first, len(self.methods)
         page.text(first - 4, 0, "The charts leave out points where |f| is above", "note")
-        page.sheet.write_number(first - 4, 4, self.limit, page.looks["input"])
+        page.number(first - 4, 4, self.limit, "input")
         floor = f" Values below {self.floor:g} are drawn as that." * self.is_logarithmic
         page.text(first - 4, 5, f"and above ten times its first value.{floor}", "aside")
         page.book.define_name(f"'{page.name}'!limit", f"={page.address(first - 4, 4)}")
         page.text(first - 2, 0, "", "band")
         page.text(first - 1, 0, "step", "head")
-        page.sheet.write_number(first, 0, 0, page.looks["count"])
+        page.number(first, 0, 0, "count")
         for step in range(1, self.steps + 1):
             page.formula(first + step, 0, f"A{first + step}+1", step, "count")
 
@@ -99,6 +99,7 @@ class Comparison:
         for place, (method, own) in enumerate(zip(self.methods, self.pages, strict=True)):
             f = self.f[place]
             is_shown = np.isfinite(f) & (np.abs(f) <= np.fmax(self.limit, 10 * abs(f[0])))
+            self._mention_gaps(own, 1 + place, bool(is_shown.all()))
             sources = [*method.table.group(VALUE), *method.table.group(POINT)[:2]]
             for block, source in enumerate(sources):
                 column = 1 + block * count + place
@@ -121,6 +122,14 @@ class Comparison:
                     text = pattern.format(method.first + step + 1, first + step + 1)
                     write(first + step, column, text, number, stored(value) if ok else "#N/A")
         page.numbers(first, 1, first + self.steps, len(self.blocks) * count)
+
+    def _mention_gaps(self, own: Page, column: int, is_whole: bool) -> None:
+        cells = xl_range_abs(self.first, column, self.first + self.steps, column)
+        note = (
+            f"The charts leave out undefined points, and those past the limit on {self.page.name}."
+        )
+        text = f'IF(COUNT({self.page.name}!{cells})>{self.steps}," ","{note}")'
+        own.formula(TOP + CHART_ROWS, PANEL, text, " " if is_whole else note, "aside")
 
     def _draw(
         self,

@@ -12,7 +12,7 @@ from talweg.graph import OPERATIONS, Node, apply, as_node, evaluator, expression
 LARGEST, SMALLEST = 1e307, sys.float_info.min
 
 # Lengths in characters. A call takes five at least, so even the last nests less than Excel's 64.
-_WORTH_SHARING, _READABLE, _LONGEST = 40, 110, 300
+_WORTH_SHARING, _READABLE, _LONGEST = 23, 110, 300
 
 
 def cell_names(wishes: Iterable[str]) -> list[str]:

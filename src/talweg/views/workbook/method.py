@@ -157,7 +157,7 @@ def _write_inputs(page: Page, table: Table, names: dict[Node, str]) -> None:
     for row, each in enumerate(table.inputs, TOP + 1):
         name = names[each.node]
         page.text(row, 0, each.label)
-        page.sheet.write_number(row, 1, grammar.storable(each.value), page.looks["input"])
+        page.number(row, 1, each.value, "input")
         page.book.define_name(f"'{page.name}'!{name}", f"={page.address(row, 1)}")
         tests = [f"ISNUMBER({name})", *(expression(c, "cell", names) for c in each.conditions)]
         valid = f"AND({','.join(tests)})" if each.conditions else tests[0]
@@ -198,16 +198,17 @@ def _write_steps(page: Page, method: Method, inputs: dict[Node, str]) -> None:
         look = "key number" if column.group in (POINT, VALUE, NEXT) else "number"
         look = "count" if column.group == STEP else look
         if column.start is not None and column.start.is_literal:
-            page.sheet.write_number(first - 1, place, grammar.storable(start), page.looks[look])
+            page.number(first - 1, place, start, look)
         elif column.start is not None:
             page.formula(first - 1, place, grammar.spell(column.start, names, {}), start, look)
         if column.formula is None:
-            page.sheet.write_column(first, place, values[:steps], page.looks["input"])
+            for row, rate in enumerate(values[:steps], first):
+                page.number(row, place, rate, "input")
             continue
         pattern, cell_format = f"={grammar.spell(column.formula, names, fading)}", page.looks[look]
         for row, value in enumerate(values[: steps + (place in last_row)], first):
             write(row, place, pattern.format(row + 1, row), cell_format, stored(value))
     # The count has no step before its first to go on from.
     page.text(first - 1, 0, "before the first step", "right note")
-    page.sheet.write_number(first, 0, 0, page.looks["count"])
+    page.number(first, 0, 0, "count")
     page.numbers(first - 1, 1, first + steps, len(table.columns) - 1)

@@ -1,4 +1,4 @@
-"""The look that all sheets share, and the only ways in which text, formulas and charts get in."""
+"""The look that all sheets share, and the only ways in which text, numbers and charts get in."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -49,6 +49,13 @@ class Series(NamedTuple):
     place: int  # which colour it takes
 
 
+class _Exact(float):
+    """XlsxWriter writes 16 digits, but a float needs 17, and a chaotic run magnifies the last."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(float(self)).removesuffix(".0")
+
+
 def formats(book: Any) -> dict[str, Any]:
     return {name: book.add_format(properties) for name, properties in _FORMATS.items()}
 
@@ -77,6 +84,9 @@ class Page:
         for further in range(column + 1, column + span):
             self.sheet.write_blank(row, further, None, self.looks[look])
 
+    def number(self, row: int, column: int, value: float, look: str) -> None:
+        self.sheet.write_number(row, column, _Exact(storable(value)), self.looks[look])
+
     def formula(self, row: int, column: int, formula: str, value: float | str, look: str) -> None:
         """Write a formula, and the value that shows until a spreadsheet recalculates."""
         if not isinstance(value, str):
@@ -92,7 +102,7 @@ class Page:
     def numbers(self, *box: int) -> None:
         """Show the tiny and the huge numbers in a box with an exponent, and its errors faintly."""
         self.when(box, "ISERROR(#)", "faint")
-        self.when(box, "IF(ISNUMBER(#),AND(#<>0,OR(ABS(#)<0.001,ABS(#)>=100000)))", "scientific")
+        self.when(box, "IF(ISNUMBER(#),AND(#<>0,OR(ABS(#)<0.001,ABS(#)>=10000)))", "scientific")
 
     def chart(
         self,
