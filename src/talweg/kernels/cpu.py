@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
-from functools import cache
+from ctypes import c_int64
+from functools import cache, partial
 from string import Template
 from typing import Any, Protocol
 
@@ -174,16 +174,20 @@ class CpuTable(Table):
         super().__init__(program, sizes, places)
         self._dtype = program.variant.dtype
         self._kernel = _step_kernel(program)
-        self._run: Callable[[int, int, int], None] = self._kernel.ctypes
+        # Converting the arguments would take as long as a small step.
+        self._begin, self._step = (
+            partial(self._kernel.ctypes, *map(c_int64, (-1, stop, self.address)))
+            for stop in (0, self.size)
+        )
         self._parts = np.zeros(-(-self.size // _BLOCK))
         self.words[at.NORM_PARTS] = self._parts.ctypes.data
 
     def step(self, spread: Spread | None = None) -> None:
         if spread:
-            self._run(-1, 0, self.address)
+            self._begin()
             spread(self._kernel, self.size, self.address)
         else:
-            self._run(-1, self.size, self.address)
+            self._step()
 
     def grad_norm(self, spread: Spread | None = None) -> float:
         """The 2-norm of all the gradients. It is finite if they are, even if its square isn't."""

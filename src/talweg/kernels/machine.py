@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import binding, ir
 from numba import float32, int32, types, uint16
 from numba.extending import intrinsic
 
@@ -92,21 +93,23 @@ def to_bfloat16(value: Any) -> Any:
     return uint16(bits_as_int32(value) >> 16)
 
 
-@inline
-def from_float16(stored: Any) -> Any:
-    size = int32(stored & 0x7FFF)
-    rebias = int32(224 << 23) if size >= 0x7C00 else int32(112 << 23)
-    normal = bits_as_float32(int32(int32(size << 13) + rebias))
-    value = float32(size) * float32(2.0**-24) if size < 0x400 else normal
-    return bits_as_float32(int32(bits_as_int32(value) | int32((stored & 0x8000) << 16)))
+@_instruction
+def from_float16(typing: Any, stored: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fpext(builder.bitcast(args[0], ir.HalfType()), ir.FloatType())
+
+    return float32(uint16), emit
 
 
-@inline
-def to_float16(value: Any) -> Any:
-    size = abs(value)
-    lifted = size + float32(2.0**-14) if size < float32(2.0**-14) else size
-    rebias = int32(113 << 10) if size < float32(2.0**-14) else int32(112 << 10)
-    finite = int32(int32(bits_as_int32(lifted) >> 13) - rebias)
-    beyond = int32(0x7C00) if size == size else int32(0x7E00)
-    sign = int32(bits_as_int32(value) >> 16) & 0x8000
-    return uint16((finite if size < float32(65536) else beyond) | sign)
+@_instruction
+def to_float16(typing: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.fptrunc(args[0], ir.HalfType()), ir.IntType(16))
+
+    return uint16(float32), emit
+
+
+def has_float16() -> bool:
+    """Whether the target has instructions for those two. x86 before 2012 doesn't."""
+    is_narrowed = numba.config.CPU_NAME is not None or not numba.config.ENABLE_AVX
+    return not is_narrowed and bool(binding.get_host_cpu_features().get("f16c", True))

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from talweg.kernels import table as at
+from talweg.kernels.cpu import CpuTable
+from talweg.kernels.machine import has_float16
 from talweg.kernels.program import Program
 from talweg.kernels.table import Table
 from talweg.torch import native
@@ -21,8 +23,6 @@ _CAPTURES_IN_A_ROW = 8
 
 class CpuBatch:
     def __init__(self, program: Program, sizes: list[int], places: list[int], device: Any) -> None:
-        from talweg.kernels.cpu import CpuTable
-
         self.table = CpuTable(program, sizes, places)
         self._spread = native.spread if self.table.size >= _WORTH_THREADS else None
 
@@ -116,6 +116,8 @@ def make(
             "the parameters, state or options have changed since the last step(); "
             "take an ordinary step before capturing one in a CUDA graph"
         )
+    if kind is CpuBatch and program.variant.dtype == "float16" and not has_float16():
+        return None
     try:
         return kind(program, sizes, places, device)
     except Exception as error:

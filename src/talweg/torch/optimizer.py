@@ -1,10 +1,12 @@
 """Any rule as a `torch.optim.Optimizer`."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
 from talweg.rules.methods import as_rule
 from talweg.rules.rule import Rule
@@ -18,6 +20,28 @@ Params = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tenso
 
 # Switches that choose among torch's implementations. We have one, so only `fused` has an effect.
 _ACCEPTED = ("foreach", "fused", "capturable", "differentiable")
+
+
+def _hooked_on_demand(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Go through torch's wrapper, which costs more than a small step, only if someone watches."""
+    hooked = torch.optim.Optimizer.profile_hook_step(step)
+
+    @functools.wraps(step)
+    def choose(self: Any, *args: Any, **kwargs: Any) -> Any:
+        is_watched = (
+            self._optimizer_step_pre_hooks
+            or self._optimizer_step_post_hooks
+            or _global_optimizer_pre_hooks
+            or _global_optimizer_post_hooks
+            or torch.autograd._profiler_enabled()
+        )
+        # torch wraps a subclass's own step, and the hooks must not run twice.
+        if is_watched and type(self).step is Fused.step:
+            return hooked(self, *args, **kwargs)
+        return step(self, *args, **kwargs)
+
+    vars(choose)["hooked"] = True
+    return choose
 
 
 class Fused(torch.optim.Optimizer):
@@ -64,6 +88,7 @@ class Fused(torch.optim.Optimizer):
         return bool(self.defaults.get("fused"))
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
+    @_hooked_on_demand
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient, after calling `closure` for the loss."""
         loss = None
