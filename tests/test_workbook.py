@@ -486,7 +486,7 @@ def test_each_run_keeps_its_own_start_and_bounds():
         ("x^2", [tw.Adam(lr="auto")], 10, ValueError, "can't follow an automatic rate"),
         ("x^2", [tw.GD()], 2_000_000, ValueError, "1,000,000 steps, got 2,000,000"),
         ("x^2", [tw.GD()] * 256, 10, ValueError, "255 methods, got 256"),
-        (BOWL, EVERY_RULE, 100_000, ValueError, r"5,000,000 cells, which here is \d\d,\d+ steps"),
+        (BOWL, EVERY_RULE, 100_000, ValueError, r"3,000,000 cells, which here is \d\d,\d+ steps"),
         ("+".join(f"x{i}" for i in range(2800)), [tw.Adam()], 1, ValueError, "16,384 columns"),
     ],
     ids=["callable", "auto", "rows", "methods", "cells", "columns"],

@@ -22,7 +22,7 @@ __all__ = ["check_workbook", "write_workbook"]
 MOST_STEPS = 1_000_000  # A sheet has 1,048,576 rows, and the inputs take some.
 MOST_COLUMNS = 16_384
 MOST_METHODS = 255  # lines in a chart
-MOST_CELLS = 5_000_000  # Writing takes about 300 bytes of memory for each.
+MOST_CELLS = 3_000_000  # Writing takes about 500 bytes of memory for each.
 
 
 def check_workbook(formula: Any, rules: Sequence[Rule], steps: int) -> None:
