@@ -10,6 +10,7 @@ import typer
 
 from talweg import __version__
 from talweg.cli.compare import compare
+from talweg.cli.explore import explore
 from talweg.cli.methods import methods
 from talweg.cli.plot import plot
 from talweg.cli.run import run
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(run)
 app.command()(compare)
 app.command()(plot)
+app.command()(explore)
 app.command()(methods)
 
 # -m, -madam and -oout.csv are options. -x^2, -min(x, y) and -1,2 are not.

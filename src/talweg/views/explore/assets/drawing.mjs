@@ -1,0 +1,139 @@
+// Draws one step of the race: the paths over Plotly's axes, and the table of numbers.
+// All text goes in as text nodes, never as HTML.
+
+export const $ = (id) => document.getElementById(id);
+export const graph = (id) => $(id)?.querySelector(".js-plotly-plot");
+
+export function element(tag, children = [], properties = {}) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// The frame of a graph's axes on its canvas, or null while it has none.
+export function frameOf(id) {
+  const area = graph(id)?.querySelector(".nsewdrag")?.getBoundingClientRect();
+  const { xaxis, yaxis } = graph(id)?.layout ?? {};
+  if (!area || !xaxis?.title) return null;
+  const { x, y } = $(`${id}-paths`).getBoundingClientRect();
+  const box = [area.x - x, area.y - y, area.width, area.height];
+  return { box, xs: xaxis.range, ys: yaxis.range, log: yaxis.type === "log" };
+}
+
+// Clears a graph's canvas, and calls `draw` with a pen and a map from data to pixels.
+function onCanvas(id, draw) {
+  const canvas = $(`${id}-paths`), frame = frameOf(id), pen = canvas.getContext("2d");
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  if (!frame) return;
+  const { box: [left, top, width, height], xs, ys, log } = frame;
+  const share = (value, [low, high]) => (value - low) / (high - low);
+  const place = (x, y) => {
+    const up = log ? Math.max(0, share(Math.log10(Math.max(y, 0)), ys)) : share(y, ys);
+    // A canvas drops a line that is too long, so a far point is drawn nearer, in its direction.
+    const across = share(x, xs), far = Math.max(1, Math.abs(across) / 50, Math.abs(up) / 50);
+    return [left + (width * across) / far, top + height * (1 - up / far)];
+  };
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.rect(left, top, width, height + 5 * log);
+  pen.clip();
+  pen.lineJoin = "round";
+  draw(pen, place, frame);
+}
+
+function dot(pen, [x, y], radius, fill, edge) {
+  pen.beginPath();
+  pen.arc(x, y, radius, 0, 7);
+  Object.assign(pen, { fillStyle: fill, strokeStyle: edge, lineWidth: 1.5 }).fill();
+  pen.stroke();
+}
+
+// Each run in full but faint, then solid up to the step, then its head.
+function trails(pen, runs, step, chosen, point) {
+  const heads = runs.map((run) => Math.min(step, run.last));
+  for (const faint of [true, false]) {
+    runs.forEach((run, i) => {
+      pen.beginPath();
+      for (let k = 0; k <= (faint ? run.last : heads[i]); k++) pen.lineTo(...point(run, k));
+      pen.setLineDash(run.dashed && !faint ? [7, 3] : []);
+      const lineWidth = faint ? 1 : run.name === chosen ? 3 : 2;
+      Object.assign(pen, { strokeStyle: run.colour, globalAlpha: faint ? 0.3 : 1, lineWidth });
+      pen.stroke();
+    });
+  }
+  pen.setLineDash([]);
+  runs.forEach((run, i) => dot(pen, point(run, heads[i]), 5.5, run.colour, "white"));
+}
+
+export function drawPaths({ runs, minima, values }, step, basins) {
+  onCanvas("terrain", (pen, place, { box: [left, top, width, height] }) => {
+    if (basins) {
+      const strip = runs[0].x.length === 1 ? 22 : height;
+      pen.imageSmoothingEnabled = false;
+      pen.drawImage(basins.image, left, top + height - strip, width, strip);
+    }
+    const point = (run, k) => place(run.x[0][k], (run.x[1] ?? run.f[0])[k]);
+    const font = "24px sans-serif";
+    Object.assign(pen, { font, textAlign: "center", textBaseline: "middle", lineWidth: 2 });
+    for (const [x, y] of basins?.minima ?? minima) {
+      Object.assign(pen, { fillStyle: "#f0e442", strokeStyle: "#1d2730" });
+      pen.strokeText("★", ...place(x, y));
+      pen.fillText("★", ...place(x, y));
+    }
+    const shown = runs.filter((run) => values.view !== "basins" || run.name === values.chosen);
+    trails(pen, shown, step, values.chosen, point);
+    dot(pen, point(runs[0], 0), 4.5, "white", "#1d2730");
+  });
+  onCanvas("progress", (pen, place, { box: [, top, , height] }) => {
+    pen.fillStyle = "#8794a1";
+    pen.fillRect(place(step, 1)[0], top, 1, height);
+    trails(pen, runs, step, values.chosen, (run, k) => place(k, run.f[0][k]));
+  });
+}
+
+// On the surface the paths are Plotly's own, so that they turn with it.
+export function drawInSpace({ runs }, step) {
+  const space = graph("terrain");
+  if (space?.data?.[0]?.type !== "surface") return;
+  const traces = runs.flatMap((run) => {
+    const end = Math.min(step, run.last) + 1, color = run.colour;
+    const part = (from) => {
+      const [x, y, z] = [...run.x, ...run.f].map((column) => column.slice(from, end));
+      return { type: "scatter3d", x, y, z, line: { color, width: 6 }, marker: { color, size: 5 } };
+    };
+    return [{ ...part(0), mode: "lines" }, { ...part(end - 1), mode: "markers" }];
+  });
+  Plotly.react(space, [space.data[0], ...traces], space.layout);
+}
+
+function short(value) {
+  if (value === undefined) return "";
+  const size = Math.abs(value), plain = size === 0 || (size >= 1e-3 && size < 1e5);
+  const text = plain ? String(+value.toPrecision(size < 0.1 ? 3 : 4)) : value.toExponential(1);
+  return text.replaceAll("-", "−").replace("Infinity", "∞").replace("e+", "e");
+}
+
+export function drawNumbers({ runs, variables, values }, step) {
+  const header = ["method", "rate", variables.join(", "), "f", "gradient", "state", "move"];
+  const rows = runs.map((run) => {
+    const k = Math.min(step, run.last);
+    const at = (columns) => columns.map((c) => element("span", [short(c[k])], { className: "n" }));
+    const swatch = element("i", [], { className: run.dashed ? "dashed" : "" });
+    swatch.style.borderColor = run.colour;
+    const state = run.state.flatMap(([name, columns]) => [element("b", [name]), ...at(columns)]);
+    const ending = run.failure ? `${run.failure}, at step ${run.last}` : "the last step";
+    const cells = [
+      [swatch, run.label],
+      [short(run.rate[0][Math.min(k, run.last - 1)]), element("small", [run.origin])],
+      at(run.x),
+      at(run.f),
+      ...(k < run.last ? [at(run.gradient), state, at(run.move)] : [[element("em", [ending])], [], []]),
+    ];
+    const className = [run.name === values.chosen && "chosen", run.failure && "failed"];
+    const row = element("tr", cells.map((cell) => element("td", cell)));
+    row.classList.add(...className.filter(Boolean));
+    row.dataset.method = run.name;
+    return row;
+  });
+  $("numbers").replaceChildren(element("tr", header.map((text) => element("th", [text]))), ...rows);
+}
