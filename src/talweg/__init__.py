@@ -16,10 +16,13 @@ if TYPE_CHECKING:
     from talweg.descent.minimize import minimize as minimize
     from talweg.descent.optimizer import Optimizer as Optimizer
     from talweg.descent.scipy_method import scipy_method as scipy_method
+    from talweg.descent.sweep import grid as grid
+    from talweg.kernels.listing import kernel_source as kernel_source
     from talweg.objectives.formula import Formula as Formula
     from talweg.objectives.formula import FormulaError as FormulaError
     from talweg.views import plot as plot
     from talweg.views.race import compare as compare
+    from talweg.views.sweep import sweep as sweep
 
 __version__ = "0.1.0"
 
@@ -28,11 +31,14 @@ _LAZY = {
     "Formula": "talweg.objectives.formula",
     "FormulaError": "talweg.objectives.formula",
     "Optimizer": "talweg.descent.optimizer",
+    "kernel_source": "talweg.kernels.listing",
     "minibatches": "talweg.descent.minibatches",
     "minimize": "talweg.descent.minimize",
     "scipy_method": "talweg.descent.scipy_method",
     "compare": "talweg.views.race",
     "plot": "talweg.views.plot",
+    "sweep": "talweg.views.sweep",
+    "grid": "talweg.descent.sweep",
 }
 
 __all__ = ["Range", "Rate", "Rule", "State", "TraceError", "equations", "schedules"]

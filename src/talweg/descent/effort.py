@@ -1,0 +1,31 @@
+"""When a formula's runs are worth compiling. Work is counted, never timed.
+
+Its unit is one operation in the Python loop, some tens of nanoseconds.
+"""
+
+import math
+
+from talweg.descent import batch
+from talweg.objectives.formula import Formula
+from talweg.rules.rule import Rule
+
+#: Beyond this many operations, the compiler would need minutes and gigabytes.
+MOST_OPERATIONS = 20_000
+
+_START_UP = 40_000_000
+_PER_OPERATION = 100_000
+_PER_RUN, _PER_REVIEW, _PER_STEP = 5_000, 2_000, 40
+
+
+def price(formula: Formula) -> float:
+    """The work that compiling a kernel for this formula costs."""
+    operations = batch.operations(formula)
+    return _START_UP + _PER_OPERATION * operations if operations <= MOST_OPERATIONS else math.inf
+
+
+def work(formula: Formula, rule: Rule, steps: float) -> float:
+    """The work of one run in the Python loop."""
+    # Windows lengthen as a run goes on.
+    reviews = min(steps / 4, 8 * steps ** (1 / 3)) if rule.lr == "auto" else steps**0.5 / 4
+    step = _PER_STEP + batch.step_operations(formula)
+    return float(_PER_RUN + _PER_REVIEW * reviews + step * steps)
