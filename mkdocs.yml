@@ -1,0 +1,34 @@
+site_name: talweg
+site_description: Gradient-descent optimizers, each written once
+strict: true
+hooks: [docs/hooks/generated.py]
+exclude_docs: hooks/
+validation: { omitted_files: warn, unrecognized_links: warn, anchors: warn }
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+markdown_extensions: [tables, pymdownx.superfences, { toc: { permalink: true } }]
+nav:
+  - index.md
+  - Guides:
+      - minimize.md
+      - torch.md
+      - figures.md
+      - own-rule.md
+      - choosing.md
+  - Tutorials:
+      - tutorials/adamax.md
+      - tutorials/tour.md
+  - Tools:
+      - command-line.md
+      - workbook.md
+      - explore.md
+      - sweeps.md
+  - Reference:
+      - reference.md
+      - formulas.md
+      - checkpoints.md
+      - limits.md
+      - benchmarks.md
+      - architecture.md
