@@ -127,9 +127,8 @@ class Checkpoint:
         if run.recorder and "history.fun" not in saved.arrays:
             raise CheckpointError(path, "was saved without a history, so history=True can't be met")
         run.prepare(saved.counters.get("pace", -1), history="history.fun" in saved.arrays)
-        model = Archive(self._identity, *run.memory())
-        growing = [name for name in model.arrays if name.startswith(("history.", "look"))]
-        archive.check_layout(path, saved, model, growing)
+        growing = [name for name in saved.arrays if name.startswith(("history.", "look"))]
+        archive.check_layout(path, saved, Archive(self._identity, *run.memory()), growing)
         if run.feed and not run.feed.adopt(saved.counters["shuffle"]):
             raise CheckpointError(path, "was saved with minibatches of another seed")
         if not run.restore(saved.counters, saved.arrays):

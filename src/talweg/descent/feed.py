@@ -1,5 +1,6 @@
 """Hand a run's batches to its objective, one a step."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
@@ -23,7 +24,9 @@ class Feed:
         self.batches, self._objective, self._args = batches, objective, objective.args
         self._rest: Iterator[Any] | None = None
         self._loaded = -1
-        self.ended = False
+        self.length: int | None = None
+        with contextlib.suppress(TypeError):  # A DataLoader has __len__ even when it can't tell.
+            self.length = len(batches)  # type: ignore[arg-type]
 
     def load(self, index: int) -> bool:
         """Make this batch the objective's, if there is one. Indices come in order."""
@@ -34,7 +37,6 @@ class Feed:
         elif self._rest is None:
             self._rest = itertools.islice(self.batches, index, None)
         if (batch := next(self._rest, _END)) is _END:
-            self.ended = True
             return False
         # A DataLoader's batches are lists.
         self._objective.args = (

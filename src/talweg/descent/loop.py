@@ -9,14 +9,15 @@ import numpy as np
 from talweg.descent import scaling, stopping
 from talweg.descent.feed import Feed
 from talweg.descent.history import Recorder
+from talweg.descent.noisy import Noisy, differ
 from talweg.descent.pacing import Automatic, Fixed, Look
 from talweg.descent.result import Result, outcome
 from talweg.descent.walkers import Bounds, walker
-from talweg.objectives.callables import Array, Objective, Vector
+from talweg.objectives.callables import Array, Graph, Objective, Vector
 from talweg.rules.rule import Rule
 from talweg.rules.trace import trace
 
-_PACES = (Fixed, Automatic)
+_PACES = (Fixed, Automatic, Noisy)
 _COUNTERS = ("nit", "shown", "due", "blocked")
 
 
@@ -48,6 +49,8 @@ class Run:
         self.recorder: Recorder | None = None
         self.pace: Fixed
         self.nit = 0
+        #: The number of steps that the run can count on.
+        self.budget = 0
         #: The last step that the history and the callback have been shown; -1 before the start.
         self.shown = -1
         #: The step after which the next review comes.
@@ -68,6 +71,7 @@ class Run:
         self, maxiter: int, callback: Callback | None, ticks: Sequence[Callable[[], Any]]
     ) -> None:
         """Go on until there is a reason to stop. Each of `ticks` is called before each step."""
+        self.budget = min(maxiter, self.feed.length or maxiter) if self.feed else maxiter
         if self.shown < 0:
             self._begin()
         pace, watched = self.pace, bool(callback or self.recorder)
@@ -76,36 +80,45 @@ class Run:
                 self._show(callback)
             if self._stopped or pace.control.status != stopping.RUNNING:
                 return
+            stop = min(self.nit + 1 if watched else self.due, maxiter)
             if self.nit >= self.due and (self.nit < maxiter or not pace.moves):
                 self._review()
-            elif self.nit >= maxiter or not self._advance(
-                self.nit + 1 if watched else min(self.due, maxiter), ticks
-            ):
+            elif self.nit >= maxiter or not self._advance(stop, ticks):
                 return
 
     def result(self, history: bool) -> Result:
         """End the run. It can't go on, or be saved, after this."""
-        c, here = self.pace.control, self._look_here()
-        x, f, g = end = self.pace.conclude(self.walker, here)
-        status = stopping.OUT_OF_STEPS if c.status == stopping.RUNNING else int(c.status)
-        rose = (-f if self.rule.maximize else f) > c.first_f
+        c, (x, f, g) = self.pace.control, self.pace.conclude()
         result = Result(x=x.reshape(self.shape).copy(), fun=f, jac=g.reshape(self.shape).copy())
         result.update(nit=self.nit, nfev=self.objective.nfev, njev=self.objective.njev)
+        status = stopping.OUT_OF_STEPS if c.status == stopping.RUNNING else int(c.status)
+        noisy = bool(self.feed) or isinstance(self.pace, Noisy)
+        rose = (-f if self.rule.maximize else f) > c.first_f
         status = stopping.STOPPED if self._stopped else status
-        result.update(outcome(status, self.tol, noisy=bool(self.feed), rose=rose))
+        result.update(outcome(status, self.tol, noisy=noisy, rose=rose))
         if history and self.recorder:
-            if end is not here:
+            if not np.array_equal(x, self.walker.x, equal_nan=True):
                 self.recorder.go_back(x, f)
             result.history = self.recorder.history()
         return result
 
+    def look(self) -> Look:
+        """f and the gradient where the walker stands."""
+        if self._look is None:
+            f, g = self.objective.both(x := self.walker.x)
+            self._look = Look(np.array(x), f, np.array(g))
+        return self._look
+
     def _begin(self) -> None:
         if self.feed and not self.feed.load(0):
             raise ValueError("batches is empty; if it is a generator that has run, make a new one")
-        start = self._look_here()
-        kind = Automatic if self.rule.lr == "auto" else Fixed
-        self.pace = kind(self.rule, self.bounds, self.tol, start)
-        self.pace.begin(self.walker)
+        start, kind = self.look(), Fixed
+        if self.rule.lr == "auto":
+            if not (self.feed or isinstance(self.objective, Graph)):
+                self._look = None  # Noise shows as two answers at one point.
+            kind = Noisy if self.feed or differ(start, self.look()) else Automatic
+        self.pace = kind(self, start)
+        self.pace.begin()
         self.due, self.shown = self.pace.window(), 0
         if self.recorder:
             self.recorder.arrive(self.walker.memory(), start.f)
@@ -113,46 +126,45 @@ class Run:
     def _advance(self, stop: int, ticks: Sequence[Callable[[], Any]]) -> bool:
         """Take the rule's steps up to this one. Return False if the batches run out."""
         walker, gradient, feed, first = self.walker, self.objective.gradient, self.feed, self.nit
-        rate, looks_ahead = self.pace.rate(), walker.trace.point is not None
-        while self.nit < stop:
-            for tick in ticks:
-                tick()
-            if feed and not feed.load(self.nit):
+        rate, looks_ahead, step = self.pace.rate(), walker.trace.point is not None, walker.step
+        for t in range(first + 1, stop + 1):
+            if ticks:
+                for tick in ticks:
+                    tick()
+            if feed and not feed.load(t - 1):
                 return False
-            lr = self.rule.rate(self.nit + 1) if rate is None else rate
-            if self._look and self._reuses_looks:
+            lr = self.rule.rate(t) if rate is None else rate
+            if self._look is not None and self._reuses_looks:
                 g: Vector = self._look.g
             else:
                 g = gradient(walker.ahead(lr) if looks_ahead else walker.x)
-            if not walker.step(g, lr):
+            if not step(g, lr):
                 self.blocked, self.due = True, self.nit
                 break
-            self.nit, self.lr, self._look = self.nit + 1, lr, None
+            self.nit, self.lr, self._look = t, lr, None
             if self.recorder:
                 self.recorder.step(g, lr)
         self.walker = walker.after(self.nit - first)
         return True
 
     def _review(self) -> None:
-        pace = self.pace
-        if self.blocked and pace.moves:
-            x = np.array(self.walker.x)
-            look = Look(x, math.nan, np.full_like(x, math.nan))
-        else:
-            look = self._look_here()
-        move = pace.review(self.walker, look, self.blocked)
+        pace, recorder = self.pace, self.recorder
+        move = pace.review()
         pace.reviews += 1
+        if recorder and move and pace.moves:
+            used = self._look.g if self._look else np.full(self.walker.size, math.nan)
+            recorder.step(used, pace.rate() or 0.0, move.restart)
+        elif recorder and move:
+            recorder.go_back(pace.best.x, pace.best.f)
         if move:
-            self.nit, self._look = self.nit + 1, move.known
-            if self.recorder:
-                self.recorder.step(look.g, pace.rate() or 0.0, move.restart)
+            self.nit, self._look = self.nit + pace.moves, move.known
         self.blocked, self.due = False, self.nit + pace.window()
 
     def _show(self, callback: Callback | None) -> None:
         f = math.nan
         if self.recorder or (callback and callback.wants_result):
             reusable = self._look or self._reuses_looks
-            f = self._look_here().f if reusable else self.objective.value(self.walker.x)
+            f = self.look().f if reusable else self.objective.value(self.walker.x)
         if self.recorder:
             self.recorder.arrive(self.walker.memory(), f)
         self.shown = self.nit
@@ -166,12 +178,6 @@ class Run:
             except StopIteration:
                 self._stopped = True
 
-    def _look_here(self) -> Look:
-        if self._look is None:
-            f, g = self.objective.both(x := self.walker.x)
-            self._look = Look(np.array(x), f, np.array(g))
-        return self._look
-
     def memory(self) -> tuple[dict[str, int], dict[str, Array]]:
         """The counters and the arrays from which `restore` continues the run."""
         counters = {name: int(getattr(self, name)) for name in _COUNTERS}
@@ -183,14 +189,14 @@ class Run:
         arrays["numbers"] = np.array([self.tol, self.lr, self.objective.step])
         arrays["look"] = np.append(self._look.f, self._look.g) if self._look else np.empty(0)
         if self.recorder:
-            arrays |= {f"history.{n}": np.asarray(b) for n, b in self.recorder.buffers.items()}
+            arrays |= {f"history.{n}": np.array(b) for n, b in self.recorder.buffers.items()}
         return counters, arrays
 
     def prepare(self, pace: int, history: bool) -> None:
         """Take the form of a saved run, so that `memory` shows what its file must hold."""
         x = np.array(self.walker.x)
         kind = _PACES[min(max(pace, 1), len(_PACES) - 1) if self.rule.lr == "auto" else 0]
-        self.pace = kind(self.rule, self.bounds, self.tol, Look(x, 0.0, x))
+        self.pace = kind(self, Look(x, 0.0, x))
         if history:
             self.keep_history()
 

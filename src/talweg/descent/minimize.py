@@ -75,9 +75,6 @@ def minimize(
         )
     start, box = read_start(x0, bounds, formula, seed)
     tol = stopping.TOL if tol is None else NONNEGATIVE.check("tol", tol)
-    if maxiter is None:
-        maxiter = _length(batches)
-    maxiter = whole_number("maxiter", maxiter, 0)
     listener = None if callback is None else _listener(callback)
 
     signals = Signals()
@@ -87,6 +84,9 @@ def minimize(
     objective = callables.Graph(formula) if formula else _objective(fun, jac, start.shape, box)
     objective.args = args
     feed = None if batches is None else Feed(batches, objective)
+    if maxiter is None:
+        maxiter = (feed and feed.length) or DEFAULT_STEPS
+    maxiter = whole_number("maxiter", maxiter, 0)
     run = Run(objective, rule, start, box, tol, feed)
     if history:
         run.keep_history()
@@ -140,14 +140,6 @@ def _objective(fun: Any, jac: Any, shape: tuple[int, ...], bounds: Bounds) -> Ob
     if isinstance(jac, str | bool | None) and jac in (None, False, "2-point", "3-point"):
         return Differences(fun, shape, bounds)
     raise TypeError(f"jac must be a function, True or None, got {jac!r:.60}")
-
-
-def _length(batches: Any) -> int:
-    """The default for `maxiter`. Batches that don't tell their number may never end."""
-    try:
-        return len(batches)
-    except TypeError:
-        return DEFAULT_STEPS
 
 
 def _listener(callback: Callable[..., Any]) -> Callback:

@@ -2,15 +2,18 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from talweg.descent import policy, scaling, stopping
 from talweg.descent.walkers import Bounds, Walker
-from talweg.objectives.callables import Array
+from talweg.objectives.callables import Array, Objective
 from talweg.rules.rule import Rule
+
+_BLOCK = 4096
 
 
 class Look(NamedTuple):
@@ -22,28 +25,45 @@ class Look(NamedTuple):
 
 
 class Move(NamedTuple):
-    """A step that a pace has made itself."""
+    """What a review has done with the point."""
 
-    known: Look | None = None  # what is known about the point that it has led to
+    known: Look | None = None  # where it now is, if that has been evaluated
     restart: bool = False
+
+
+class Scene(Protocol):
+    """What a pace sees of its run."""
+
+    objective: Objective
+    rule: Rule
+    bounds: Bounds
+    tol: float
+    walker: Walker
+    nit: int
+    budget: int
+    blocked: bool
+
+    def look(self) -> Look: ...
 
 
 class Fixed:
     """A rule exactly as written. Between windows of steps, a review may end the run."""
 
-    #: Whether a review moves the point, and so counts as a step.
+    #: Whether each review counts as a step.
     moves = False
 
-    def __init__(self, rule: Rule, bounds: Bounds, tol: float, start: Look) -> None:
-        self.rule, self.bounds, self.tol = rule, bounds, tol
-        self.control = stopping.Control()
+    def __init__(self, scene: Scene, start: Look) -> None:
+        self.scene: Scene = weakref.proxy(scene)  # A cycle would keep a finished run's arrays.
+        self.control, self.reviews = stopping.Control(), 0
         #: The best point, which at a fixed rate means the last one reviewed.
         self.best = start
-        self.reviews = 0
+        self._decay = scaling.penalty(scene.rule)
 
-    def begin(self, walker: Walker) -> None:
+    def begin(self) -> None:
         x, (f, g) = self.best.x, self._judged(self.best)
-        stopping.begin(self.control, self.tol, f, _most(g * stopping.size(x)), _most(x))
+        stopping.begin(self.control, self.scene.tol, f, most(g * stopping.size(x)), most(x))
+        if self.control.status == stopping.CONVERGED and self.scene.objective.is_flat:
+            self.control.status = stopping.STALLED
 
     def window(self) -> int:
         """The number of steps before the next review."""
@@ -51,25 +71,24 @@ class Fixed:
 
     def rate(self) -> float | None:
         """The rate for that window, or None where the rule's schedule sets it."""
-        return None if callable(self.rule.lr) else self.rule.rate(1)
+        return None if callable(self.scene.rule.lr) else self.scene.rule.rate(1)
 
-    def review(self, walker: Walker, look: Look, blocked: bool) -> Move | None:
-        """`blocked` says that the window ended early, on a gradient that isn't finite."""
-        c, (f, g) = self.control, self._judged(look)
-        slope, extent, moved, secant = _most(g), _most(look.x), math.inf, math.inf
-        if slope <= self.tol * c.first_slope:  # Otherwise the verdict is the same without them.
-            small = stopping.negligible(c, self.tol)
-            terms = stopping.measure(look.x, g, self.best.x, self._judged(self.best)[1], small)
-            slope, extent, moved, secant = (term.max() for term in terms)
-        stopping.judge_fixed(c, self.tol, f, math.nan if blocked else slope, extent, moved, secant)
+    def review(self) -> Move | None:
+        c, tol, look = self.control, self.scene.tol, self.scene.look()
+        f, g = self._judged(look)
+        terms = [math.nan if self.scene.blocked else most(g), most(look.x), math.inf, math.inf]
+        if terms[0] <= tol * c.first_slope:  # Otherwise the verdict is the same without the rest.
+            small, last_g = stopping.negligible(c, tol), self._judged(self.best)[1]
+            terms = _maxima(stopping.measure(look.x, g, self.best.x, last_g, small))
+        stopping.judge_fixed(c, tol, f, *terms)
         self.best = look
         return None
 
-    def conclude(self, walker: Walker, look: Look) -> Look:
+    def conclude(self) -> Look:
         """The result of a run that ends here, perhaps in the middle of a window."""
-        if self.control.status == stopping.RUNNING and not np.array_equal(look.x, self.best.x):
-            self.review(walker, look, False)
-        return look
+        if self.control.status == stopping.RUNNING and (self.scene.look().x != self.best.x).any():
+            self.review()
+        return self.scene.look()
 
     def memory(self) -> dict[str, Array]:
         x, f, g = self.best
@@ -85,14 +104,17 @@ class Fixed:
         self.best = Look(arrays["best.x"], arrays["best.fun"].item(), arrays["best.jac"])
         return True
 
+    def _height(self, x: Array, f: float) -> float:
+        """The function that the rule really minimises."""
+        f = -f if self.scene.rule.maximize else f
+        return f + self._decay / 2 * (x * x).sum() if self._decay else f
+
     def _judged(self, look: Look) -> tuple[float, Array]:
-        """The function that the rule really minimises, and its projected gradient."""
-        x, f, g = look
-        if self.rule.maximize:
-            f, g = -f, -g
-        if decay := scaling.penalty(self.rule):
-            f, g = f + decay / 2 * (x * x).sum(), g + decay * x
-        return f, stopping.project(x, g, *self.bounds) if self.bounds else g
+        """The height, and its projected gradient."""
+        (x, f, g), bounds = look, self.scene.bounds
+        g = -g if self.scene.rule.maximize else g
+        g = g + self._decay * x if self._decay else g
+        return self._height(x, f), stopping.project(x, g, *bounds) if bounds else g
 
 
 class Automatic(Fixed):
@@ -100,15 +122,15 @@ class Automatic(Fixed):
 
     moves = True
 
-    def __init__(self, rule: Rule, bounds: Bounds, tol: float, start: Look) -> None:
-        super().__init__(rule, bounds, tol, start)
+    def __init__(self, scene: Scene, start: Look) -> None:
+        super().__init__(scene, start)
         self.control.length = policy.FIRST
         self.scale = stopping.size(start.x)
-        self._unit = scaling.unit_step(rule)
+        self._unit = scaling.unit_step(scene.rule)
 
-    def begin(self, walker: Walker) -> None:
-        super().begin(walker)
-        self._restart(walker)
+    def begin(self) -> None:
+        super().begin()
+        self._restart()
 
     def window(self) -> int:
         return policy.window_length(self.reviews)
@@ -116,33 +138,37 @@ class Automatic(Fixed):
     def rate(self) -> float:
         return float(self.control.length / self._unit)
 
-    def review(self, walker: Walker, look: Look, blocked: bool) -> Move:
-        c, x, best_x = self.control, look.x, self.best.x
+    def review(self) -> Move | None:
+        c, tol, look = self.control, self.scene.tol, self._look()
         (f, g), (_, best_g) = self._judged(look), self._judged(self.best)
-        terms = stopping.measure(x, g, best_x, best_g, stopping.negligible(c, self.tol))
-        *others, climb = policy.compare(x, g, best_x, best_g, self.scale)
-        most = [term.max() for term in (*terms, *others)] + [climb.sum()]
-        verdict = policy.judge(c, self.tol, self.window(), f, *most)
+        x, best_x = look.x, self.best.x
+        small, rows, climb = stopping.negligible(c, tol), [], 0.0
+        for *pair, scale in _blocks(x, g, best_x, best_g, self.scale):
+            *others, climbs = policy.compare(*pair, scale)  # type: ignore[call-arg]
+            rows.append(_maxima([*stopping.measure(*pair, small), *others]))  # type: ignore[call-arg, arg-type]
+            climb += climbs.sum()
+        terms = [*(rows[0] if len(rows) == 1 else np.max(rows, axis=0)), climb]
+        verdict = policy.judge(c, tol, self.window(), f, *terms)
         if verdict == policy.CARRY_ON:
             return Move(look)
         if verdict == policy.KEEP:
             self.best = look
             if not c.leap or c.status != stopping.RUNNING:
                 return Move(look)
-            x = x + c.leap * (x - best_x)
-            walker.move(np.clip(x, *self.bounds) if self.bounds else x)
+            self.scene.walker.move(self._inside(x + c.leap * (x - best_x)))
             return Move()
-        shift, swing = most[4:6]
+        shift, swing = terms[4:6]
         if verdict == policy.REFRESH:
             self.scale = stopping.size(best_x)
         elif 0 < shift < math.inf and 0 < swing < math.inf:
             self.scale = policy.rescale(x, g, best_x, best_g, self.scale, shift, swing)
-        self._restart(walker)
+        self._restart()
         return Move(self.best, restart=True)
 
-    def conclude(self, walker: Walker, look: Look) -> Look:
-        is_better = self._judged(look)[0] <= self.control.best and np.isfinite(look.g).all()
-        return look if is_better else self.best
+    def conclude(self) -> Look:
+        look = self._look()
+        is_better = self._height(look.x, look.f) <= self.control.best
+        return look if is_better and np.isfinite(look.g).all() else self.best
 
     def memory(self) -> dict[str, Array]:
         return super().memory() | {"scale": self.scale}
@@ -151,10 +177,34 @@ class Automatic(Fixed):
         self.scale = arrays["scale"]
         return super().restore(arrays)
 
-    def _restart(self, walker: Walker) -> None:
-        norm = max(_most(self._judged(self.best)[1] * self.scale), policy.LEAST_NORM)
-        walker.restart(self.best.x, {scaling.SCALE.value: self.scale, scaling.NORM.value: norm})
+    def _look(self) -> Look:
+        """A user's function is spared a point where the gradient has already failed."""
+        if not self.scene.blocked:
+            return self.scene.look()
+        x = np.array(self.scene.walker.x)
+        return Look(x, math.nan, np.full_like(x, math.nan))
+
+    def _inside(self, x: Array) -> Array:
+        return np.clip(x, *self.scene.bounds) if self.scene.bounds else x
+
+    def _norm(self) -> float:
+        return max(most(self._judged(self.best)[1] * self.scale), policy.LEAST_NORM)
+
+    def _restart(self) -> None:
+        given = {scaling.SCALE.value: self.scale, scaling.NORM.value: self._norm()}
+        self.scene.walker.restart(self.best.x, given)
 
 
-def _most(values: Array) -> float:
-    return float(np.abs(values).max())
+def most(values: Array) -> float:
+    """max |values|, or NaN if there is one. On a few, argmax costs a fifth of what max does."""
+    return float(max(values[values.argmax()], -values[values.argmin()]))
+
+
+def _maxima(terms: Iterable[Array]) -> list[float]:
+    return [term[term.argmax()] for term in terms]
+
+
+def _blocks(*arrays: Array) -> Iterator[list[Array]]:
+    """Matching parts of the arrays, so small that arithmetic on them stays in the cache."""
+    for start in range(0, len(arrays[0]), _BLOCK):
+        yield [array[start : start + _BLOCK] for array in arrays]

@@ -9,8 +9,7 @@ from talweg.graph import as_node, evaluator, leaf, substitute
 from talweg.rules.rule import Rule
 from talweg.rules.trace import LR, G, Slot, T, Trace, X, trace
 
-# No rule can have state of these names, as they aren't identifiers.
-SCALE, NORM = leaf("<scale>", "state"), leaf("<norm>", "state")
+SCALE, NORM = leaf("auto_scale", "state"), leaf("auto_norm", "state")
 
 
 def penalty(rule: Rule) -> float:

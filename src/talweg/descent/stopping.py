@@ -51,7 +51,7 @@ def fixed_window(index: int) -> int:
 
 def size(x: Any) -> Any:
     """max(1, |x|), rounded down to a power of two."""
-    return np.exp2(np.floor(np.log2(np.maximum(1.0, np.abs(x)))))
+    return np.spacing(np.maximum(1.0, np.abs(x))) * 2.0**52
 
 
 def project(x: Any, g: Any, low: Any, high: Any) -> Any:

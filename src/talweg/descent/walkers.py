@@ -4,25 +4,31 @@ All three give the same bits, so a run can change from one to another as it goes
 """
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache, partial
+from itertools import islice
+from math import isfinite
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from talweg.graph import Node, evaluator, leaf, substitute
+from talweg.graph import Node, evaluator, function_source, leaf, substitute
+from talweg.graph.code import define
 from talweg.kernels.program import HIGH, LOW, Program, Variant, program
 from talweg.objectives.callables import Array, Vector
-from talweg.rules.trace import G, T, Trace, X
+from talweg.rules.trace import LR, G, T, Trace, X
 
 Bounds = tuple[Array, Array] | None
 
 MOST_FLOATS = 16
 # Work is counted in elements stepped by NumPy. Its calls add this much to each step,
 _STEP_WORK = 1_000
-# and starting the compiler takes about as long as this much.
-_COMPILER_WORK = 50_000_000
+# and starting the compiler takes about as long as this much. Later kernels come sooner.
+COMPILER_WORK = 20_000_000
+KERNEL_WORK = 2_000_000
 _LARGE = 500_000
 
 _work_done: Counter[Program] = Counter()
@@ -87,7 +93,7 @@ class Floats(Walker):
 
     def __init__(self, trace: Trace, settings: list[float], bounds: Bounds, size: int) -> None:
         super().__init__(trace, settings, bounds, size)
-        self._step, self._ahead = _unrolled(self.program, size)
+        self._quick_step, self._step, self._ahead = _unrolled(self.program, size)
         self._fixed = (*self._uniforms, *(b for side in self._own_bounds for b in side.tolist()))
         self._values: tuple[float, ...] = ()
 
@@ -99,11 +105,14 @@ class Floats(Walker):
         return self._ahead(self.t + 1, lr, *self._fixed, *self._values)
 
     def step(self, g: Vector, lr: float) -> bool:
-        slopes = g if isinstance(g, tuple) else g.tolist()
-        if not math.isfinite(sum(slopes)) and not all(map(math.isfinite, slopes)):
+        slopes: Any = g if type(g) is tuple else g.tolist()  # type: ignore[union-attr]
+        if not isfinite(sum(slopes)) and not all(map(isfinite, slopes)):
             return False
         self.t = t = self.t + 1
-        self._values = self._step(t, lr, *self._fixed, *self._values, *slopes)
+        try:
+            self._values = self._quick_step(t, lr, self._fixed, self._values, slopes)
+        except (ArithmeticError, ValueError):  # Python raises where IEEE 754 has an answer.
+            self._values = self._step(t, lr, *self._fixed, *self._values, *slopes)
         return True
 
     def memory(self) -> Vector:
@@ -119,6 +128,17 @@ class Arrays(Walker):
     _arrays: tuple[Array, ...]
     _scalars: tuple[float, ...]
 
+    def __init__(self, trace: Trace, settings: list[float], bounds: Bounds, size: int) -> None:
+        super().__init__(trace, settings, bounds, size)
+        self._prologue, self._element = self.program.prologue, _on_arrays(self.program)
+        # A rule that keeps g as its state mustn't keep the user's buffer.
+        self._keeps_g = any(map(_can_be_g, self.program.results))
+        self._hoisted = np.empty(len(self.program.hoisted))
+        self._last = (
+            *self._own_bounds,
+            *(self._hoisted[i, ...] for i in range(len(self._hoisted))),
+        )
+
     @property
     def x(self) -> Vector:
         return self._arrays[0]
@@ -128,15 +148,14 @@ class Arrays(Walker):
         return np.broadcast_to(self.program.look_ahead(self.t + 1, lr, *inputs)[0], self.size)
 
     def step(self, g: Vector, lr: float) -> bool:
-        g = np.asarray(g)
+        g = np.array(g) if self._keeps_g else np.asarray(g)
         if not all_finite(g):
             return False
         self.t += 1
-        program, count = self.program, len(self.program.hoisted)
-        values = program.prologue(self.t, lr, *self._uniforms, *self._scalars)
-        x, *state = self._arrays
-        self._arrays = program.element(x, g, *state, *self._own_bounds, *values[:count])
-        self._scalars = values[count:]
+        values = self._prologue(self.t, lr, *self._uniforms, *self._scalars)
+        arrays, count = self._arrays, len(self._hoisted)
+        self._hoisted[...], self._scalars = values[:count], values[count:]
+        self._arrays = self._element(arrays[0], g, *arrays[1:], *self._last)
         return True
 
     def memory(self) -> Vector:
@@ -153,7 +172,8 @@ class Arrays(Walker):
 
     def after(self, steps: int) -> Walker:
         _work_done[self.program] += steps * (self.size + _STEP_WORK)
-        if _work_done[self.program] < _COMPILER_WORK or not self.program.exact:
+        price = KERNEL_WORK if "talweg.kernels.machine" in sys.modules else COMPILER_WORK
+        if _work_done[self.program] < price or not self.program.exact:
             return self
         compiled = Compiled(self.trace, self.settings, self.bounds, self.size)
         compiled.restore(np.asarray(self.memory()), self.t)
@@ -206,12 +226,33 @@ def walker(trace: Trace, settings: list[float], bounds: Bounds, x: Array) -> Wal
 
 
 def all_finite(values: Array) -> bool:
-    return math.isfinite(values.dot(values)) or bool(np.isfinite(values).all())
+    return isfinite(values.dot(values)) or bool(np.isfinite(values).all())
+
+
+def _can_be_g(node: Node) -> bool:
+    return _can_be_g(node.args[2]) if node.op == "where" else node is G
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    """A step's conditions are guards that seldom hold, and asking is cheaper than choosing."""
+    if condition.ndim and b.ndim and not condition[condition.argmax()]:
+        return b
+    return np.where(condition, a, b)
+
+
+@cache
+def _on_arrays(program: Program) -> Callable[..., tuple[Array, ...]]:
+    """`program.element` with 0-d arrays for numbers, which NumPy takes twice as fast as floats."""
+    xp = SimpleNamespace(**{**vars(np), "where": _where})
+    return define(program.source("array")[1], xp=xp, real=cache(partial(np.array, dtype=float)))
 
 
 @lru_cache(256)
 def _unrolled(program: Program, size: int) -> tuple[Callable[..., tuple[float, ...]], ...]:
-    """(t, *uniforms, *bounds, *memory, *g) -> memory, and the same without g -> the look-ahead."""
+    """The step from (t, lr, fixed, memory, g), the same with those spread out, and the look-ahead.
+
+    The second and third never raise. `fixed` is the other uniforms, then any bounds.
+    """
     own = {
         node: [leaf(f"column{place}_{i}") for i in range(size)]
         for place, node in enumerate(program.columns)
@@ -219,13 +260,24 @@ def _unrolled(program: Program, size: int) -> tuple[Callable[..., tuple[float, .
     outputs = [*program.results, X if program.point is None else program.point]
     rows = [substitute(outputs, {node: own[node][i] for node in own}) for i in range(size)]
     *results, point = zip(*rows, strict=True)
+    after = [*(node for result in results for node in result), *program.next_scalars]
 
     def spread(*nodes: Node) -> list[Node]:
         return [each for node in nodes for each in own.get(node, [node])]
 
     trace = program.trace
-    bounds = [node for node in (LOW, HIGH) if node in own]
-    state = [slot.now for slot in (*trace.arrays, *trace.scalars)]
-    inputs = spread(T, *program.uniforms, *bounds, X, *state)
-    memory = [*(node for result in results for node in result), *program.next_scalars]
-    return evaluator([*inputs, *own[G]], memory), evaluator(inputs, point)
+    fixed = spread(*program.uniforms[1:], *(node for node in (LOW, HIGH) if node in own))
+    memory = spread(X, *(slot.now for slot in (*trace.arrays, *trace.scalars)))
+    inputs = [T, LR, *fixed, *memory, *own[G]]
+
+    # Passing three tuples costs less than passing their numbers one by one.
+    head, body = function_source("step", inputs, after, "python").split("\n", 1)
+    names = iter(head.removeprefix("def step(").removesuffix("):").split(", "))
+    groups = [
+        "".join(f"{name}, " for name in islice(names, len(g)))
+        for g in ([T], [LR], fixed, memory, own[G])
+    ]
+    source = "def step({}{}_fixed, _memory, _g):\n    ({}), ({}), ({}) = _fixed, _memory, _g\n"
+    quick = define(source.format(*groups) + body, math=math, real=float, floor=np.floor)
+    lenient = cache(lambda: evaluator(inputs, after))
+    return quick, lambda *values: lenient()(*values), evaluator(inputs[:-size], point)

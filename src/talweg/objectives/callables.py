@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import array, ndarray
 from numpy.typing import NDArray
 
 from talweg.graph import evaluator
@@ -29,12 +30,23 @@ class Objective:
     args: tuple[Any, ...] = ()
     #: The relative step of finite differences, once they have chosen one.
     step = 0.0
+    #: Whether the last gradient came out 0 only because finite differences saw no change at all.
+    is_flat = False
 
     def __call__(self, x: Any) -> float:
         return self.value(np.asarray(x, float).ravel())
 
     def value(self, x: Vector) -> float:
         raise NotImplementedError
+
+    def values(self, *points: Vector) -> list[float]:
+        """f at each point, counted all or not at all."""
+        counts = self.nfev, self.njev
+        try:
+            return [self.value(x) for x in points]
+        except BaseException:
+            self.nfev, self.njev = counts
+            raise
 
     def gradient(self, x: Vector) -> Vector:
         raise NotImplementedError
@@ -106,9 +118,18 @@ class WithGradient(Function):
         self._jac = jac
 
     def gradient(self, x: Vector) -> Vector:
-        g = self._vector(self._call(self._jac, x))
+        # Each step comes through here, so the usual case makes no call that it can do without.
+        if self._shape == self._flat and not self.args:
+            try:
+                g = self._jac(array(x))
+            except OverflowError:
+                g = OverflowError
+        else:
+            g = self._call(self._jac, x)
+        if type(g) is not ndarray or g.dtype is not _FLOAT or g.shape != self._flat:
+            g = self._vector(g)
         self.njev += 1
-        return g
+        return g  # type: ignore[no-any-return]
 
     def both(self, x: Vector) -> tuple[float, Vector]:
         f, g = _number(self._call(self._fun, x)), self.gradient(x)

@@ -31,13 +31,13 @@ class Differences(Function):
         try:
             f = self.value(point)
             step = self.step or self._probe(point)
-            g = np.full(point.size, math.nan)
+            g, changes = np.full((2, point.size), math.nan)
             for i in range(point.size if math.isfinite(f) else 0):
-                g[i] = self._slope(point, i, f, step)
+                g[i], changes[i] = self._slope(point, i, f, step)
         except BaseException:
             self.nfev = counted
             raise
-        self.step = step
+        self.step, self.is_flat = step, not changes.any()
         self.njev += 1
         return f, g
 
@@ -51,15 +51,16 @@ class Differences(Function):
         )
         return _COARSE if a == b or [a, b] == np.array([a, b], np.float32).tolist() else _FINE
 
-    def _slope(self, x: Array, i: int, f: float, step: float) -> float:
+    def _slope(self, x: Array, i: int, f: float, step: float) -> tuple[float, float]:
         """Start from a step in proportion to x[i], and widen it while rounding hides the change."""
         size = abs(float(x[i]))
         usual = step * max(size, 1)
         h, rounding = max(step * size, 1e-6 * usual) if size else usual, step**3 * abs(f)
         while True:
             slope, change = self._difference(x, i, f, h)
-            if not change <= (1e4 if h < usual else 4) * rounding or h * _WIDEN > max(size, 1):
-                return slope
+            is_hidden = change <= (step**-1.5 if h < usual else 4) * rounding
+            if not is_hidden or h * _WIDEN > max(size, 1):
+                return slope, change
             h *= _WIDEN
 
     def _difference(self, x: Array, i: int, f: float, h: float) -> tuple[float, float]:

@@ -1,0 +1,125 @@
+"""The automatic rate for noisy gradients.
+
+The rule runs at a rate that falls linearly to zero, and the answer is a running average of its
+points. On the last few batches of each window, f at that average is compared with f at the best
+average so far. Both see the same batch, so a lucky batch favours neither.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from talweg.descent import stopping
+from talweg.descent.pacing import Automatic, Look, Move, Scene, most
+from talweg.objectives.callables import Array
+
+FIRST = 0.05  # the first step, as a share of each variable's size
+SEARCH = 2.6  # the rate's growth per window, until a window fails
+GROW = 1.5  # and afterwards, when a window clearly gains
+CUT = 0.27
+DEEPEST_CUT = 0.03  # while no window has gained
+SLACK = 0.09  # a loss below this share of the recent gains is no failure
+MEMORY = 0.65  # of those gains, per window
+DOUBT = 0.8  # standard errors; below 1, or one huge loss would excuse itself
+RECENCY = 9  # the average weighs step t by about t ** RECENCY
+SAMPLES = 32
+SHORTEST, SHARE = 2.4, 0.16  # Windows lengthen as gains get harder to tell from noise.
+
+
+def differ(a: Look, b: Look) -> bool:
+    """Whether two looks at one point disagree by more than the order of a sum could explain."""
+    is_single = (a.g == a.g.astype(np.float32)).all()
+    rounding = 1e-5 if is_single else 1e-10
+    return most(a.g - b.g) > rounding * most(a.g) or abs(a.f - b.f) > rounding * abs(a.f)
+
+
+class Noisy(Automatic):
+    """Reviews each step, and keeps its own count of the steps left in a window."""
+
+    moves = False
+
+    def __init__(self, scene: Scene, start: Look) -> None:
+        super().__init__(scene, start)
+        self.control.length = FIRST
+        self.average, self.losses = start.x, np.zeros(SAMPLES)
+        self.left, self.sampled, self.gains = int(SHORTEST), 0, 0.0
+
+    def begin(self) -> None:
+        super().begin()
+        if self.control.status == stopping.CONVERGED:  # One batch's gradient proves nothing.
+            self.control.status = stopping.RUNNING
+
+    def window(self) -> int:
+        return 1
+
+    def rate(self) -> float:
+        return super().rate() * max(1 - self.scene.nit / max(self.scene.budget, 1), 0)
+
+    def review(self) -> Move | None:
+        scene, c = self.scene, self.control
+        if scene.blocked and not scene.walker.t:  # Not the rate's fault, then.
+            c.status = stopping.NOT_FINITE
+            return None
+        weight = (1 + RECENCY) / (scene.walker.t + RECENCY)
+        average = self._inside(self.average + weight * (scene.walker.x - self.average))
+        if scene.blocked or not math.isfinite(most(average)):
+            return self._judge(math.inf, 0.0)
+        if self.left <= SAMPLES:
+            f, loss = self._compare(average)
+            self.losses[self.sampled] = loss
+            self.sampled += 1
+        self.average, self.left = average, self.left - 1
+        if self.left:
+            return None
+        losses = self.losses[: self.sampled]
+        error = DOUBT * losses.std() / math.sqrt(max(self.sampled - 1, 1))
+        return self._judge(losses.mean(), error, f)
+
+    def conclude(self) -> Look:
+        # A stream can end in the middle of a window that would have failed.
+        is_sound = self._compare(self.average)[1] <= SLACK * self.gains
+        x = self.average if is_sound else self.best.x
+        f, g = self.scene.objective.both(x)
+        return Look(x, f, np.array(g))
+
+    def memory(self) -> dict[str, Array]:
+        window = np.array([self.left, self.sampled, self.gains, *self.losses])
+        return super().memory() | {"average": self.average, "window": window}
+
+    def restore(self, arrays: Mapping[str, Array]) -> bool:
+        left, sampled, self.gains = arrays["window"][:3]
+        if not (1 <= left < 2**53 and 0 <= sampled <= SAMPLES - min(left, SAMPLES)):
+            return False
+        self.left, self.sampled = int(left), int(sampled)
+        self.average, self.losses = arrays["average"], arrays["window"][3:].copy()
+        return super().restore(arrays)
+
+    def _compare(self, x: Array) -> tuple[float, float]:
+        """f at x, and by how much it is worse than at the best point, on the current batch."""
+        f, best = self.scene.objective.values(x, self.best.x)
+        return f, self._height(x, f) - self._height(self.best.x, best)
+
+    def _judge(self, loss: float, error: float, f: float = math.nan) -> Move | None:
+        """End a window whose average, where the value is f, was worse than the best by `loss`."""
+        c = self.control
+        self.left, self.sampled = int(SHORTEST + SHARE * (self.scene.nit - 1)), 0
+        if not loss <= SLACK * self.gains + error < math.inf:
+            c.length *= CUT if self.gains > 0 else DEEPEST_CUT
+            c.searching *= self.gains == 0
+            self.average = self.best.x
+            self._restart()
+            return Move(restart=True)
+        if loss > 0:
+            c.searching = 0
+            return None
+        self.best, self.gains = self.best._replace(x=self.average, f=f), MEMORY * self.gains - loss
+        growth = SEARCH if c.searching else GROW if loss < -error else 1.0
+        c.length = min(c.length * growth, stopping.FAR**2)
+        if most(self.average) > stopping.FAR * c.first_size:
+            c.status = stopping.DIVERGED
+        return None
+
+    def _norm(self) -> float:
+        """`best.g` stays the first batch's gradient, which may be 0."""
+        return most(self._judged(self.best)[1] * self.scale) or 1.0

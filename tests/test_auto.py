@@ -1,0 +1,147 @@
+"""The automatic rate finds known minima, and the stop claims no more than is true."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import rosen, rosen_der
+
+import talweg as tw
+from talweg.descent import stopping
+from talweg.objectives.functions import BUILT_INS
+from talweg.rules.methods import RULES
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_an_easy_problem_finishes_early(name):
+    res = tw.minimize(lambda x: (x - 2) ** 2, 4, name, jac=lambda x: 2 * (x - 2))
+    assert res.success
+    assert res.njev <= 200
+    assert res.x == pytest.approx(2, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "name", ["beale", "booth", "himmelblau", "matyas", "plateau", "rosenbrock"]
+)
+def test_a_built_in_function_reaches_a_known_minimum(name):
+    res = tw.minimize(name)
+    assert res.success
+    assert np.abs(res.x - BUILT_INS[name].minima).max(axis=1).min() < 1e-5
+
+
+@pytest.mark.parametrize("name", ["adamax", "adam", "momentum"])
+def test_the_units_of_f_do_not_matter(name):
+    def run(unit):
+        return tw.minimize(
+            lambda x: unit * rosen(x), [-1.2, 1], name, jac=lambda x: unit * rosen_der(x)
+        )
+
+    for unit in (2.0**-200, 2.0**200):
+        assert_array_equal(run(unit).x, run(1).x)
+    for unit in (1e-6, 1e6):
+        assert_allclose(run(unit).x, 1, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "start", "minimum"),
+    [
+        ("(x - 1e6)^2", 0, 1e6),
+        ("(x - 2)^2", 1e9, 2),
+        ("1e6 + (x - 2)^2", 4, 2),
+        ("cosh(x - 1)", 50, 1),
+        ("x - log(x)", 30, 1),
+        ("|x - 2| + 3|y + 1|", [5, 5], [2, -1]),
+        ("1e8(x - 0.001)^2 + 1e-4(y - 300)^2", [1, 1], [0.001, 300]),
+    ],
+)
+def test_awkward_functions_are_solved(formula, start, minimum):
+    res = tw.minimize(formula, start)
+    assert res.success
+    assert_allclose(res.x, minimum, rtol=1e-4)
+
+
+def test_a_trial_step_may_overflow_in_users_code():
+    res = tw.minimize(lambda x: math.exp(1e5 * x) + math.exp(-1e5 * x - 1), 1e-5)
+    assert res.x == pytest.approx(-5e-6, rel=1e-4)
+
+
+def test_the_result_is_the_best_point_and_the_history_marks_each_return():
+    res = tw.minimize("rosenbrock", history=True, maxiter=300)
+    history, returns = res.history, np.flatnonzero(res.history.restart)
+    assert len(returns) > 2
+    assert set(history.state) == {"m", "u"}
+    for step in returns:
+        assert (history.x[: step + 1] == history.x[step + 1]).all(axis=1).any()
+    assert (np.diff(history.fun[returns + 1]) <= 0).all()
+    assert res.fun == history.fun[-1] == rosen(res.x) <= history.fun[returns + 1].min()
+
+
+@pytest.mark.parametrize("method", ["adamax", "gd", tw.Adam(), tw.GD(1e-3)])
+@pytest.mark.parametrize("formula", ["x", "-x^2", "log(|x|)", "-log(1 + x^2)", "x^3"])
+def test_a_function_with_no_minimum_is_no_success(formula, method):
+    assert not tw.minimize(formula, -0.7, method).success
+
+
+@pytest.mark.parametrize(
+    "rule", [tw.GD(0), tw.GD(1e-14), tw.GD(1.0), tw.GD(tw.schedules.exponential(0.01, 0.5))]
+)
+def test_a_rate_that_gets_nowhere_is_no_success(rule):
+    assert tw.minimize("(x - 2)^2", 4, rule, maxiter=2000).status == stopping.OUT_OF_STEPS
+
+
+def test_a_wrong_gradient_is_named():
+    res = tw.minimize(rosen, [-1.2, 1], jac=lambda x: -rosen_der(x))
+    assert (res.status, res.success) == (stopping.STALLED, False)
+    assert "check jac" in res.message
+
+
+def regression():
+    dice = np.random.default_rng(0)
+    X = dice.normal(size=(500, 8)) * np.geomspace(1, 30, 8)
+    y = X @ dice.normal(size=8) + dice.normal(size=500)
+    return X, y, np.linalg.lstsq(X, y)[0]
+
+
+def squares(w, X, y):
+    return np.mean((X @ w - y) ** 2)
+
+
+def squares_jac(w, X, y):
+    return 2 * (X @ w - y) @ X / len(y)
+
+
+@pytest.mark.parametrize("kind", [tw.AdaMax, tw.Adam, tw.Nesterov])
+def test_on_batches_it_beats_every_fixed_rate(kind):
+    X, y, _ = regression()
+
+    def loss(lr):
+        batches = tw.minibatches(X, y, size=16, epochs=40, seed=0)
+        res = tw.minimize(squares, np.zeros(8), kind(lr), jac=squares_jac, batches=batches)
+        assert not res.success
+        return squares(res.x, X, y)
+
+    with np.errstate(all="ignore"):
+        assert loss("auto") <= np.nanmin([loss(10.0**power) for power in range(-5, 1)])
+
+
+def test_noise_is_noticed_without_batches():
+    X, y, best = regression()
+    dice = np.random.default_rng(1)
+
+    def jac(w):
+        rows = dice.integers(500, size=16)
+        return squares_jac(w, X[rows], y[rows])
+
+    res = tw.minimize(lambda w: squares(w, X, y), np.zeros(8), jac=jac, maxiter=3000)
+    assert "noisy" in res.message
+    assert not res.success
+    assert res.fun < 1.01 * squares(best, X, y)
+
+
+def test_a_batch_of_nan_ends_the_run_and_says_so():
+    X, y, _ = regression()
+    batches = [*tw.minibatches(X, y, size=16, epochs=1, seed=0), (X, y * np.nan), (X, y)]
+    res = tw.minimize(squares, np.zeros(8), jac=squares_jac, batches=batches, history=True)
+    assert (res.status, res.nit) == (stopping.NOT_FINITE, 32)
+    assert squares(res.x, X, y) < squares(np.zeros(8), X, y)
