@@ -130,7 +130,7 @@ def _arguments(text: str, example: str) -> tuple[list[Any], dict[str, Any]]:
 
 
 def _make(kind: type[Settings], positional: list[Any], named: Mapping[str, Any]) -> Any:
-    fields = sorted(dataclasses.fields(kind), key=lambda field: bool(field.kw_only))
+    fields = kind.fields()
     names = [field.name for field in fields]
     for name in named:
         _known(name, names, f"{kind.__name__} setting")

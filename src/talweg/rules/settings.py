@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -41,7 +42,8 @@ NORM_LIMIT = Range(0, ends="(]")
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    kind = type(value)
+    return kind is float or (kind is not bool and isinstance(value, numbers.Real))
 
 
 class Settings:
@@ -53,16 +55,23 @@ class Settings:
     ranges: ClassVar[dict[str, Range]] = {}
 
     @classmethod
+    @cache
+    def fields(cls) -> list[dataclasses.Field[Any]]:
+        """The fields in the order of the constructor, which has the keyword-only ones last."""
+        return sorted(dataclasses.fields(cls), key=lambda field: bool(field.kw_only))
+
+    @classmethod
+    @cache
     def range_of(cls, name: str) -> Range:
         tables = (vars(base).get("ranges", {}) for base in cls.__mro__)
         return next((table[name] for table in tables if name in table), FINITE)
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
+        for field in self.fields():
             self._check(field, getattr(self, field.name))
 
     def _check(self, field: dataclasses.Field[Any], value: Any) -> None:
-        if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        if isinstance(value, (np.generic, np.ndarray)) and value.ndim == 0:
             object.__setattr__(self, field.name, value := value.item())
         span = self.range_of(field.name)
         if isinstance(field.default, bool):
@@ -75,6 +84,4 @@ class Settings:
             span.check(field.name, value)
 
     def settings(self) -> dict[str, Any]:
-        """Every field's value, the keyword-only ones last."""
-        fields = sorted(dataclasses.fields(self), key=lambda field: bool(field.kw_only))
-        return {field.name: getattr(self, field.name) for field in fields}
+        return {field.name: getattr(self, field.name) for field in self.fields()}

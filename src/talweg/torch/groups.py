@@ -1,11 +1,11 @@
 """Read a parameter group, under torch's names, as a rule of ours."""
 
-import copy
 import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
 from talweg.descent.bounds import read_bounds
@@ -17,6 +17,13 @@ from talweg.rules.trace import trace
 
 #: Options of ours. A group has these keys only once they are set, so it otherwise matches torch's.
 OWN_OPTIONS = ("max_grad_norm", "bounds", "skip_nonfinite")
+
+
+class _Never:
+    """Equal to nothing."""
+
+    def __eq__(self, other: object) -> bool:
+        return False
 
 
 class Dialect:
@@ -69,15 +76,12 @@ class Group:
         #: All that selects a kernel.
         self.switches = (self.trace, self.limit is None, self.bounds is None)
         self._extras: dict[str, dict[Node, Any]] = {}
-        values = tuple(map(group.get, dialect.keys))
-        self._keys, self._values = (
-            dialect.keys,
-            None if _has_tensor(values) else copy.deepcopy(values),
-        )
+        self._keys = dialect.keys
+        self._values = _snapshot(tuple(map(group.get, dialect.keys)))
 
     def is_current(self, group: Mapping[str, Any]) -> bool:
-        """Whether the options are unchanged. A tensor among them may have changed in place."""
-        return tuple(map(group.get, self._keys)) == self._values
+        """Whether the options are unchanged."""
+        return bool(self._values == tuple(map(group.get, self._keys)))
 
     def program(self, dtype: str, unscale: bool) -> Program:
         variant = Variant(dtype, "same" if self.bounds else None, self.limit is not None, unscale)
@@ -100,7 +104,9 @@ def number(value: Any) -> Any:
     return value.item() if isinstance(value, torch.Tensor) and value.numel() == 1 else value
 
 
-def _has_tensor(value: Any) -> bool:
-    if isinstance(value, tuple | list):
-        return any(map(_has_tensor, value))
-    return hasattr(value, "__array__") and not isinstance(value, float)
+def _snapshot(value: Any) -> Any:
+    """A copy to compare with later. A tensor can change in place, so its copy equals nothing."""
+    if isinstance(value, (tuple, list)):
+        items = [_snapshot(item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return _Never() if isinstance(value, (torch.Tensor, np.ndarray)) else value

@@ -51,6 +51,7 @@ class Plan:
         self._has_wrappers = any(map(shards.is_sharded, params))
         self._state_size = len(state)
         self._inspector = None
+        self._cells: dict[int, Any] = {}
         if not native.is_available():
             return
         devices = {param.device for param in params if param.device.type in batches.KINDS}
@@ -77,6 +78,7 @@ class Plan:
                 continue
             self.parts.append(Part(group, program, sharding, batch))
             for cells, place in zip(batch.table.rows, places, strict=True):
+                self._cells[place] = cells
                 count, x, *rest = (address for address, _ in rows[place])
                 cells[at.COUNT : at.first_hoisted(program)] = [count, x, 0, *rest]
                 entries[place][1:3] = cells[at.G :].ctypes.data, rows[place][1][1]
@@ -105,6 +107,18 @@ class Plan:
         if self._has_wrappers:
             params = [*params, *map(shards.local, params)]
         return Survey(params, self._others[:found].tolist() if found else [], grads)
+
+    def adopt(self, grads: dict[int, Tensor], params: list[Tensor]) -> list[Tensor]:
+        """Take from `grads` each one that alone keeps its parameter from a kernel, as a copy.
+
+        The tables point at the copies, so keep them until the step is done.
+        """
+        copies = []
+        for place in [p for p in grads if p in self._cells and not grads[p].is_sparse]:
+            copy = torch.empty_like(shards.local(params[place]), requires_grad=False)
+            copies.append(copy.copy_(grads.pop(place)))
+            self._cells[place][at.G] = copy.data_ptr()
+        return copies
 
     def _look(self, params: Sequence[Any], grads: list[Any], state: Mapping[Any, Any]) -> Any:
         assert self._inspector

@@ -43,6 +43,7 @@ class Engine:
             unscale = scale is not None or overflow is not None
             params = self._read(raw, unscale)
             plan, survey, others = self._survey(optimizer, params, unscale)
+            _copies = plan.adopt(others, params) if others else None
             rates = [_rate(group["lr"]) for group in raw]
 
             shared: dict[Node, Any] = {GRAD_SCALE: 1.0 if scale is None else scale}
