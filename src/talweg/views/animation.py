@@ -1,6 +1,6 @@
 """A race as a GIF. The figure is drawn once, and each frame adds only the trails."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +28,7 @@ def write_gif(race: Race, path: Path, kind: str | None = None) -> None:
     # A GIF counts in hundredths of a second.
     pause = 10 * round(min(40, 100 * _SECONDS / len(steps)))
     frames = _frames(race, kind, [last, *steps])
-    palette = _palette(next(frames))  # The last frame has every colour.
-    first, *rest = _changes(frames, palette)
+    first, *rest = in_palette(frames, model=next(frames))  # The last frame has every colour.
     first.save(
         path,
         "GIF",
@@ -52,8 +51,9 @@ def _palette(frame: Pixels) -> NDArray[np.uint8]:
     return np.resize(both, (_UNCHANGED, 3))
 
 
-def _changes(frames: Iterator[Pixels], palette: NDArray[np.uint8]) -> Iterator[Image.Image]:
-    """Each frame, transparent where it is like the one before. That makes a small file quickly."""
+def in_palette(frames: Iterable[Pixels], model: Pixels) -> Iterator[Image.Image]:
+    """Each frame in the model's colours, and transparent where it is like the frame before."""
+    palette = _palette(model)
     before, shades = np.zeros((), np.uint32), palette.astype(np.int32)
     for frame in frames:
         changed = np.flatnonzero(frame != before)

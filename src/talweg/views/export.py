@@ -8,7 +8,7 @@ from typing import Any
 from talweg.descent.files import PathLike, check_writable, replacing
 from talweg.objectives.formula import as_formula, is_formula
 from talweg.views.race import Race, read_methods
-from talweg.views.scene import check_kind
+from talweg.views.scene import check_kind, check_state
 from talweg.views.tables import step_columns, step_rows
 
 PICTURES = (".png", ".svg", ".pdf")
@@ -34,6 +34,8 @@ def check_target(
         raise ValueError(f"{path} holds numbers, not a {kind} figure; save that as .png or .gif")
     if kind is not None:
         check_kind(kind, getattr(fun, "variables", None))
+    if kind == "state":
+        check_state(read_methods(methods))
     if suffix == ".xlsx":
         from talweg.views.workbook import check_workbook
 

@@ -2,10 +2,12 @@
 
 import math
 import numbers
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from os import PathLike
 from typing import Any
 
@@ -33,6 +35,7 @@ class Run:
     label: str
     rule: Rule
     result: Any  # of minimize, with its history
+    named: bool = False  # whether the label is a user's own, which a legend leaves as it is
 
     @property
     def path(self) -> Array:
@@ -48,15 +51,22 @@ class Run:
     @property
     def caption(self) -> str:
         """For a legend: the label, the rate if that doesn't tell it, and a bad end."""
-        rate = "" if "lr=" in self.label else f", lr={setting_text(self.rule.lr)}"
-        return self.label + rate + (f" ({self.failure})" if self.failure else "")
+        text = self.label
+        if not self.named:
+            text += "" if "lr=" in text else f", lr={setting_text(self.rule.lr)}"
+            text = re.sub(", ?", ", ", text)
+            text = re.sub(r"\d\.\d{10,}(e-\d+)?", lambda number: f"{float(number[0]):.6g}", text)
+        return f"{text} ({self.failure})" if self.failure else text
 
     @property
     def failure(self) -> str | None:
         """How it ended, if badly: diverged, or not finite."""
         if self.diverged:
             return "diverged"
-        return "not finite" if self.result.status == stopping.NOT_FINITE else None
+        # A formula's gradient can be defined where f isn't, and carry a run on. An automatic rate
+        # takes such steps back.
+        strayed = self.rule.lr != "auto" and np.isnan(self.result.history.fun).any()
+        return "not finite" if strayed or self.result.status == stopping.NOT_FINITE else None
 
     @property
     def diverged(self) -> bool:
@@ -92,7 +102,7 @@ class Race:
         if len({(one.formula, np.size(one.x)) for one in each}) > 1:
             raise ValueError("these results are of different functions; take one kind at a time")
         rules = [one.rule for one in each]
-        runs = map(Run, map(str, results) if named else labels(rules), rules, each)
+        runs = map(Run, map(str, results) if named else labels(rules), rules, each, repeat(named))
         # The window has to hold every run, so it takes the widest of their bounds.
         sides = [
             np.broadcast_arrays(*(one.bounds or (-np.inf, np.inf)), np.ravel(one.x)) for one in each

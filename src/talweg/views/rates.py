@@ -1,7 +1,7 @@
 """Choose one fixed rate for a rule: the gentlest at which it gets about as far as it can.
 
 Rates come from the grid 1, 2, 5, 10, 20, ... The search climbs it from a rate that is too slow, and
-stops when the next is no clear gain. So it never reaches a rate that wins by a lucky leap.
+stops when the next is no clear gain. So it stays short of the rates that leap about by chance.
 """
 
 import functools
@@ -18,7 +18,7 @@ from talweg.objectives.formula import Formula, as_formula, is_formula
 from talweg.rules.rule import Rule
 from talweg.views.landscape import Landscape
 
-LONGEST_TRIAL = 1000  # steps
+SHORTEST_TRIAL, LONGEST_TRIAL = 10, 1000  # steps
 _MOST_RUNGS = 30  # ten decades
 _BRISK = 40  # steps; to arrive sooner is to leave too little to see
 _CLEAR_GAIN = 1.25  # times less left to descend, on average over the run
@@ -48,7 +48,7 @@ def fixed_rate(
 
     For a formula the answer is cached.
     """
-    rule, steps = replace(rule, lr=1.0), max(2, min(steps, LONGEST_TRIAL))
+    rule, steps = replace(rule, lr=1.0), max(SHORTEST_TRIAL, min(steps, LONGEST_TRIAL))
     if is_formula(fun) and jac is None and _is_hashable(rule):
         box = Landscape.of(fun, bounds=bounds).box
         start = tuple(np.ravel(start).tolist())
@@ -127,12 +127,13 @@ def _climb(trial: Callable[[int], _Trial], rung: int, brisk: int) -> tuple[int, 
 
 
 def _may_step_down(trial: Callable[[int], _Trial], rung: int, brisk: int) -> bool:
-    return trial(rung - 1).rests_from(brisk) or _gains(trial(rung - 1), trial(rung))
+    lower, now = trial(rung - 1), trial(rung)
+    return now.rests_from(2) or lower.rests_from(brisk) or _gains(lower, now)
 
 
 def _gains(new: _Trial, old: _Trial) -> bool:
     """Whether the new run is clearly better, by the level that each stays under from each step."""
-    if not new.calm:
+    if not new.calm or new.rests_from(2):  # A hit in a step or two shows nothing.
         return False
     floor = min(new.f.min(), old.f.min())
     if not (drop := old.f[0] - floor):

@@ -9,6 +9,8 @@ import numpy as np
 from talweg.descent.bounds import read_bounds
 from talweg.objectives.callables import Array
 from talweg.objectives.formula import listed
+from talweg.rules.rule import Rule
+from talweg.rules.trace import trace
 from talweg.views.landscape import Landscape
 from talweg.views.race import Race, Run
 
@@ -20,9 +22,9 @@ KINDS = {
     **dict.fromkeys(("position", "value", "rate", "state")),
 }
 
-# Okabe and Ito's colours, then six of Paul Tol's. The second six are dashed, and each has a marker.
+# After the palettes of Okabe and Ito and of Paul Tol. The second six are dashed.
 _COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#222222"),
+    *("#005FAF", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#222222"),
     *("#332288", "#CC3311", "#33BBEE", "#999933", "#AA4499", "#661100"),
 )
 _MARKERS = "os^Dv<>pPXhd"
@@ -53,6 +55,15 @@ def check_kind(kind: str, variables: Sequence[str] | None) -> None:
             f"a {kind} needs {needs}, and this function has {len(variables)} "
             f"({listed(variables)}); {way}"
         )
+
+
+def check_state(rules: Sequence[Rule], name: str | None = None) -> list[str]:
+    """The names of these rules' state. Refuse to draw one that isn't among them, or none."""
+    entries = list({slot.name: None for rule in rules for slot in trace(rule).slots})
+    if not entries or name not in (None, *entries):
+        way = f"choose from {', '.join(entries)}" if entries else "try momentum or adam"
+        raise ValueError(f"these methods keep no state{f' {name!r}' if name else ''}; {way}")
+    return entries
 
 
 def minima(race: Race) -> Array:
@@ -107,12 +118,7 @@ def steps_in_view(race: Race) -> list[int]:
     pairs = list(zip(race.runs, race.goals, strict=True))
     wild = [run.diverged or (goal is None and _speeds_up(run)) for run, goal in pairs]
     cut = [w or (any(wild) and goal is None) for w, goal in zip(wild, race.goals, strict=True)]
-    # A run that ends where f is undefined is worth following only as far as its first step there.
-    paths = [
-        run.path[: np.isfinite(run.result.history.fun).nonzero()[0].max(initial=-1) + 2]
-        for run in race.runs
-    ]
-    paths = [path[np.logical_and.accumulate(np.isfinite(path).all(axis=1))] for path in paths]
+    paths = [_while_defined(run) for run in race.runs]
     held = [path[:1] if short else path for path, short in zip(paths, cut, strict=True)]
     points = np.concatenate([minima(race), *held])
     reach = np.ptp(points, axis=0).max() or max(1.0, np.abs(points).max())
@@ -123,6 +129,13 @@ def steps_in_view(race: Race) -> list[int]:
         )
 
     return [near(path) if short else len(path) for path, short in zip(paths, cut, strict=True)]
+
+
+def _while_defined(run: Run) -> Array:
+    """The path as far as its first step to where f is undefined, if it failed there."""
+    gaps = np.flatnonzero(np.isnan(run.result.history.fun))
+    path = run.path[: gaps[0] + 1] if run.failure and len(gaps) else run.path
+    return path[: np.logical_and.accumulate(np.isfinite(path).all(axis=1)).sum()]
 
 
 def _speeds_up(run: Run) -> bool:

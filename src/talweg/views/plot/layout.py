@@ -2,11 +2,12 @@
 
 import textwrap
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.gridspec import SubplotSpec
+from matplotlib.gridspec import GridSpecBase, SubplotSpec
 
 from talweg.views import scene
 from talweg.views.plot import marks, series, terrain
@@ -62,6 +63,7 @@ def _fill(figure: Figure, race: Race, kind: str | None = None) -> list[Axes]:
     kinds = (kind,) if kind else _kinds(race)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
     width, height = {1: (7.2, 5.6), 2: (11.5, 5.2), 3: (12.5, 4.4)}[len(kinds)]
+    grid: GridSpecBase
     if len(kinds) == 3 and 1 < len(race) <= _MOST_CURVES:
         rows = -(-len(race) // 6)
         width, height, kinds = 11.5, 4.6 + 2 * rows, kinds[1:]
@@ -83,14 +85,19 @@ def _fill(figure: Figure, race: Race, kind: str | None = None) -> list[Axes]:
 
 
 def _small_curves(figure: Figure, area: SubplotSpec, race: Race, rows: int) -> list[Axes]:
-    columns, view = -(-len(race) // rows), scene.window(race)
+    columns = -(-len(race) // rows)
+    # A run that fails gets a window of its own, so that it doesn't shrink the others.
+    sound = tuple(run for run in race.runs if not run.failure)
+    shared = scene.window(race if len(sound) in (0, len(race)) else replace(race, runs=sound))
     grid = area.subgridspec(rows, columns)
     axes = [figure.add_subplot(grid[place]) for place in range(len(race))]
     for place, ax in enumerate(axes):
+        view = scene.window(replace(race, runs=(race[place],))) if race[place].failure else shared
         terrain.draw_curve(ax, race, view, [place])
         ax.set_title(
             textwrap.fill(race[place].label, 120 // columns, max_lines=2), size=10, **marks.PLAIN
         )
         ax.locator_params(nbins=4)
-        ax.label_outer()
+        if len(sound) == len(race):
+            ax.label_outer()
     return axes

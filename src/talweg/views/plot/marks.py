@@ -99,21 +99,12 @@ def trail(
     if casing:
         line["path_effects"] = [withStroke(linewidth=line["linewidth"] + 1.2, foreground=casing)]
     ax.plot(*columns, gid=TRAIL, markevery=[-1], markeredgecolor=casing or "white", **line)
-    if dots:
-        edge: dict[str, Any] = {
-            "markeredgecolor": casing or "white",
-            "markeredgewidth": 0.5 * (casing == INK),
-        }
-        ax.plot(
-            *columns,
-            "o",
-            gid=DOTS,
-            color=line["color"],
-            markersize=dots,
-            markevery=-(-columns.shape[1] // MOST_DOTS),
-            zorder=line["zorder"],
-            **edge,
-        )
+    # The dots' outlines lie under all of them, or a crowd of dots would turn dark.
+    layers = [(casing, dots + 1.2)] * bool(casing) + [(line["color"], dots)]
+    every = -(-columns.shape[1] // MOST_DOTS)
+    for colour, size in layers if dots else ():
+        size_and_order = {"markersize": size, "markeredgewidth": 0, "zorder": line["zorder"]}
+        ax.plot(*columns, "o", gid=DOTS, color=colour, markevery=every, **size_and_order)
 
 
 def within(values: Array, low: float, high: float) -> Array:
@@ -128,11 +119,12 @@ def add_legend(owner: Axes | Figure, axes: Iterable[Axes]) -> None:
     artists.sort(key=lambda each: each.get_gid() != TRAIL)
     entries: dict[str, Artist] = {}
     for each in artists:
-        if not (label := str(each.get_label())).startswith(("_child", "_nolegend")):
+        label = str(each.get_label())
+        if each.get_gid() == TRAIL or not label.startswith("_"):
             entries.setdefault(label, each)
     if not entries:
         return
-    texts = [textwrap.fill(label.replace(",", ", "), 44).replace(",  ", ", ") for label in entries]
+    texts = [textwrap.fill(label, 44) for label in entries]
     texts = texts[:_MOST_IN_LEGEND]
     inches = owner.bbox.width / owner.figure.dpi
     columns = max(1, int(inches / (0.75 + 0.07 * min(44, max(map(len, texts))))))
@@ -140,7 +132,7 @@ def add_legend(owner: Axes | Figure, axes: Iterable[Axes]) -> None:
     place: dict[str, Any] = {"ncols": columns, "frameon": False}
     if isinstance(owner, Figure):
         place["loc"] = "outside lower center"
-    elif len(texts) > 6 or owner.name == "3d":
+    elif len(texts) > 6 or max(map(len, texts)) > 30 or owner.name == "3d":
         place |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4}
     else:
         place = {"loc": "best", "framealpha": 0.85, "edgecolor": "none"}

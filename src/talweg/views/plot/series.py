@@ -68,10 +68,7 @@ def state(
     An entry with more than four elements is shown by its root mean square.
     """
     race = Race.of(what)
-    entries = list({entry: None for run in race.runs for entry in run.result.history.state})
-    if not entries or name not in (None, *entries):
-        way = f"choose from {', '.join(entries)}" if entries else "try momentum or adam"
-        raise ValueError(f"these methods keep no state{f' {name!r}' if name else ''}; {way}")
+    entries = scene.check_state([run.rule for run in race.runs], name)
     ax = marks.new_axes(ax)
     lines = [
         _Line(place, part, _from_one(column))

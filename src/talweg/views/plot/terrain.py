@@ -46,7 +46,9 @@ def draw_curve(ax: Axes, race: Race, view: Array, places: Sequence[int]) -> None
     # A pole isn't a steep stretch of the curve, so the line breaks there.
     leaps = (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
     heights = np.where(np.append(leaps, False), np.nan, marks.within(fs, low, high))
-    ax.plot(xs, heights, color="0.68" if race.runs else "#0072B2", linewidth=2.2, zorder=2)
+    ax.plot(
+        xs, heights, color="0.68" if race.runs else scene.style(0).colour, linewidth=2.2, zorder=2
+    )
     if np.isnan(fs).mean() > 0.01:
         spans = ax.get_xaxis_transform()
         ax.fill_between(xs, 0, 1, where=np.isnan(fs).tolist(), transform=spans, **_UNDEFINED)
@@ -96,6 +98,7 @@ def contour(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
         marks.trail(ax, _in_sight(run.path, view).T, label=run.caption, **_on_ground(race, place))
     _landmarks(ax, race, view)
     width, height = np.ptp(view, axis=1)
+    ax.locator_params(nbins=7, steps=[1, 2, 5, 10])
     ax.set(xlim=view[0], ylim=view[1], aspect="equal" if 0.5 <= width / height <= 2 else "auto")
     marks.label_axes(ax, *race.variables, grid=False)
     return _finished(ax, race, legend)
@@ -114,7 +117,7 @@ def surface(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
     space.plot_surface(
         *np.meshgrid(xs, ys),
         np.clip(fs, low, high),
-        facecolors=_lit(tint, np.clip(fs, low, high)),
+        facecolors=_lit(tint, np.clip((fs - low) / (high - low), 0, 1)),
         rstride=1,
         cstride=1,
         shade=False,
@@ -127,7 +130,7 @@ def surface(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
         marks.trail(space, path.T, label=run.caption, **_on_ground(race, place))
     _landmarks(space, race, view, with_height=True)
     space.set(xlim=view[0], ylim=view[1], zlim=(low, high))
-    space.view_init(elev=40, azim=_facing(fs))
+    space.view_init(elev=40, azim=_facing(race, view, fs))
     space.set_box_aspect((4, 4, 2.2))
     space.locator_params(nbins=5)
     space.tick_params(labelsize=9)
@@ -157,7 +160,7 @@ def _finished(ax: Axes, race: Race, legend: bool) -> Axes:
 def _on_ground(race: Race, place: int) -> dict[str, Any]:
     if len(race) == 1:
         white = {"color": "white", "marker": "o", "linewidth": 1.2, "markersize": 4.5}
-        return {**white, "dots": 4.5, "casing": INK}
+        return {**white, "dots": 4.2, "casing": INK}
     girth = _girth(place, len(race))
     dots = 3.2 * girth**0.8 if len(race) <= 6 and race.steps <= marks.MOST_DOTS else 0
     return {**marks.look(place), "dots": dots, "linewidth": (1.2 if dots else 1.5) * girth}
@@ -226,25 +229,22 @@ def _heights(race: Race, view: Array, fs: Array) -> tuple[float, float]:
     return float(low - margin), float(high + margin)
 
 
-def _lit(tint: Array, fs: Array) -> Array:
+def _lit(tint: Array, heights: Array) -> Array:
     """The colours, lit from one side, since they alone don't show the relief."""
-    heights = np.nan_to_num(
-        (fs - np.nanmin(fs, initial=math.inf)) / (np.ptp(fs[np.isfinite(fs)]) or 1)
-    )
-    light = LightSource(azdeg=300, altdeg=55).hillshade(heights, vert_exag=0.6 * len(fs))
+    sun = LightSource(azdeg=300, altdeg=55)
+    light = sun.hillshade(np.nan_to_num(heights), vert_exag=0.6 * len(heights))
     tint[..., :3] *= 0.72 + 0.28 * light[..., None]
     return tint
 
 
-def _facing(fs: Array) -> float:
-    """An azimuth from which the lowest corner is nearest, so that no wall hides the rest."""
-    half = len(fs) // 2
-    heights = np.nan_to_num(fs)
-    corners = {
-        -60: heights[:half, -half:],
-        -120: heights[:half, :half],
-        60: heights[-half:, -half:],
-        120: heights[-half:, :half],
-    }
-    spread = np.ptp(heights) or 1
-    return min(corners, key=lambda azimuth: round(5 * corners[azimuth].mean() / spread))
+def _facing(race: Race, view: Array, fs: Array) -> float:
+    """An azimuth with a low corner in front, so that no wall hides the paths, and the start far."""
+    half, heights = len(fs) // 2, np.nan_to_num(fs)
+    start = race.start - view.mean(axis=1) if race.runs else np.zeros(2)
+
+    def hindrance(azimuth: int) -> tuple[int, float]:
+        x, y = np.sign([math.cos(math.radians(azimuth)), math.sin(math.radians(azimuth))])
+        corner = heights[:: -int(y), :: -int(x)][:half, :half]
+        return round(5 * corner.mean() / (np.ptp(heights) or 1)), x * start[0] + y * start[1]
+
+    return min((-60, -120, 60, 120), key=hindrance)
