@@ -211,6 +211,8 @@ class Run:
         self._look = Look(x, float(look[0]), look[1:]) if look.size else None
         if not (0 <= self.shown <= self.nit <= self.due and look.size in (0, x.size + 1)):
             return False
+        if objective.step and not 1e-9 < objective.step < 1:
+            return False
         if self.recorder and not self.recorder.restore(arrays, self.nit, self.shown + 1):
             return False
         if not self.pace.restore(arrays):

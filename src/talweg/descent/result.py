@@ -19,7 +19,7 @@ _MESSAGES = {
     ),
     stopping.STALLED: (
         "Stalled: f does not fall along the gradient; check jac, compute f in float64, "
-        "or add bounds if f is NaN nearby."
+        "add bounds if f is NaN nearby, or start elsewhere if f is flat here."
     ),
     stopping.STOPPED: "Stopped by the callback, which raised StopIteration: pass x as x0 to go on.",
 }

@@ -59,7 +59,7 @@ class Differences(Function):
         while True:
             slope, change = self._difference(x, i, f, h)
             is_hidden = change <= (step**-1.5 if h < usual else 4) * rounding
-            if not is_hidden or h * _WIDEN > max(size, 1):
+            if not (is_hidden and h * _WIDEN < max(size, 1)):
                 return slope, change
             h *= _WIDEN
 
