@@ -26,6 +26,8 @@ def test_it_is_minimize():
         lambda x, a: (a * rosen(x), a * rosen_der(x)), [-1.2, 1], args=1, jac=True, method=METHOD
     )
     assert_array_equal(joint.x, res.x)
+    formula = tw.Formula("rosenbrock")
+    assert optimize.minimize(formula, [-1.2, 1], jac=formula.jac, method=METHOD).success
     assert_allclose(solve(jac=None).x, 1, atol=1e-4)
 
 

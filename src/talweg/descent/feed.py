@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from talweg.descent.minibatches import Minibatches
@@ -24,6 +24,8 @@ class Feed:
         self.batches, self._objective, self._args = batches, objective, objective.args
         self._rest: Iterator[Any] | None = None
         self._loaded = -1
+        #: `next`, which runs a user's code.
+        self.pull: Callable[..., Any] = next
         self.length: int | None = None
         with contextlib.suppress(TypeError):  # A DataLoader has __len__ even when it can't tell.
             self.length = len(batches)  # type: ignore[arg-type]
@@ -36,7 +38,7 @@ class Feed:
             self._rest = self.batches.starting_at(index)
         elif self._rest is None:
             self._rest = itertools.islice(self.batches, index, None)
-        if (batch := next(self._rest, _END)) is _END:
+        if (batch := self.pull(self._rest, _END)) is _END:
             return False
         # A DataLoader's batches are lists.
         self._objective.args = (

@@ -15,8 +15,6 @@ def check_writable(path: PathLike) -> None:
     """Raise a ValueError now if `replacing(path)` would fail after the work is done."""
     target = _target(path)
     try:
-        if target.exists() and not target.is_file():
-            raise ValueError(f"can't write {path}: it is a folder or a device; name a file")
         if target.exists() and not os.access(target, os.W_OK):
             raise ValueError(f"can't write {path}: it is read-only; choose another name")
         _draft(target).unlink()
@@ -62,6 +60,8 @@ def _draft_prefix(target: Path) -> str:
 
 
 def _draft(target: Path) -> Path:
+    if target.exists() and not target.is_file():
+        raise ValueError(f"can't write {target}: it is a folder or a device; name a file")
     draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(4)}{target.suffix}")
     draft.touch(exist_ok=False)
     return draft

@@ -69,7 +69,7 @@ def minimize(
     rule = as_rule(method, "auto" if isinstance(method, str) else None)
     formula = as_formula(fun) if is_formula(fun) else None
     args = args if isinstance(args, tuple) else (args,)
-    if formula and (args or batches is not None or callable(jac)):
+    if formula and (args or batches is not None or (callable(jac) and jac != formula.jac)):
         raise ValueError(
             "a formula takes no jac, args or batches; drop them, or pass a Python function"
         )
@@ -84,6 +84,8 @@ def minimize(
     objective = callables.Graph(formula) if formula else _objective(fun, jac, start.shape, box)
     objective.args = args
     feed = None if batches is None else Feed(batches, objective)
+    if feed and checkpoint is not None:
+        feed.pull = signals.passing(next)
     if maxiter is None:
         maxiter = (feed and feed.length) or DEFAULT_STEPS
     maxiter = whole_number("maxiter", maxiter, 0)

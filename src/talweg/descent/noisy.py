@@ -28,10 +28,8 @@ SHORTEST, SHARE = 2.4, 0.16  # Windows lengthen as gains get harder to tell from
 
 
 def differ(a: Look, b: Look) -> bool:
-    """Whether two looks at one point disagree by more than the order of a sum could explain."""
-    is_single = (a.g == a.g.astype(np.float32)).all()
-    rounding = 1e-5 if is_single else 1e-10
-    return most(a.g - b.g) > rounding * most(a.g) or abs(a.f - b.f) > rounding * abs(a.f)
+    """Whether two looks at one point disagree by more than the order of a float32 sum explains."""
+    return most(a.g - b.g) > 1e-5 * most(a.g) or abs(a.f - b.f) > 1e-5 * abs(a.f)
 
 
 class Noisy(Automatic):

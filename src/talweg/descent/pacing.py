@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +13,7 @@ from talweg.descent.walkers import Bounds, Walker
 from talweg.objectives.callables import Array, Objective
 from talweg.rules.rule import Rule
 
-_BLOCK = 4096
+_BLOCK = 8192
 
 
 class Look(NamedTuple):
@@ -143,9 +143,10 @@ class Automatic(Fixed):
         (f, g), (_, best_g) = self._judged(look), self._judged(self.best)
         x, best_x = look.x, self.best.x
         small, rows, climb = stopping.negligible(c, tol), [], 0.0
-        for *pair, scale in _blocks(x, g, best_x, best_g, self.scale):
-            *others, climbs = policy.compare(*pair, scale)  # type: ignore[call-arg]
-            rows.append(_maxima([*stopping.measure(*pair, small), *others]))  # type: ignore[call-arg, arg-type]
+        parts = _blocks(x, g, best_x, best_g, self.scale)
+        for part in parts:
+            *others, climbs = policy.compare(*part)
+            rows.append(_maxima([*stopping.measure(*part[:4], small), *others]))
             climb += climbs.sum()
         terms = [*(rows[0] if len(rows) == 1 else np.max(rows, axis=0)), climb]
         verdict = policy.judge(c, tol, self.window(), f, *terms)
@@ -161,7 +162,7 @@ class Automatic(Fixed):
         if verdict == policy.REFRESH:
             self.scale = stopping.size(best_x)
         elif 0 < shift < math.inf and 0 < swing < math.inf:
-            self.scale = policy.rescale(x, g, best_x, best_g, self.scale, shift, swing)
+            self.scale = np.concatenate([policy.rescale(*part, shift, swing) for part in parts])
         self._restart()
         return Move(self.best, restart=True)
 
@@ -204,7 +205,8 @@ def _maxima(terms: Iterable[Array]) -> list[float]:
     return [term[term.argmax()] for term in terms]
 
 
-def _blocks(*arrays: Array) -> Iterator[list[Array]]:
-    """Matching parts of the arrays, so small that arithmetic on them stays in the cache."""
-    for start in range(0, len(arrays[0]), _BLOCK):
-        yield [array[start : start + _BLOCK] for array in arrays]
+def _blocks(*arrays: Array) -> list[tuple[Array, Array, Array, Array, Array]]:
+    """Matching parts of five arrays, so small that arithmetic on them stays in the cache."""
+    cuts = (slice(start, start + _BLOCK) for start in range(0, len(arrays[0]), _BLOCK))
+    a, b, c, d, e = arrays
+    return [(a[cut], b[cut], c[cut], d[cut], e[cut]) for cut in cuts]

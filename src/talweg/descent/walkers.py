@@ -3,23 +3,22 @@
 All three give the same bits, so a run can change from one to another as it goes.
 """
 
-import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping
-from functools import cache, lru_cache, partial
-from itertools import islice
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from math import isfinite
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from talweg.graph import Node, evaluator, function_source, leaf, substitute
+from talweg.descent.unrolling import unrolled
+from talweg.graph import Node
 from talweg.graph.code import define
 from talweg.kernels.program import HIGH, LOW, Program, Variant, program
 from talweg.objectives.callables import Array, Vector
-from talweg.rules.trace import LR, G, T, Trace, X
+from talweg.rules.trace import G, Trace
 
 Bounds = tuple[Array, Array] | None
 
@@ -70,18 +69,25 @@ class Walker:
     def memory(self) -> Vector:
         raise NotImplementedError
 
-    def restore(self, memory: Array, t: float) -> None:
-        raise NotImplementedError
-
     def move(self, x: Array) -> None:
         """Go to x, and keep the state."""
-        self.restore(np.concatenate([x, self.memory()[self.size :]]), self.t)
+        raise NotImplementedError
+
+    def _fill(self, arrays: Sequence[Any], scalars: Sequence[float]) -> None:
+        """Set x and the state. A number in place of an array stands for all its elements."""
+        raise NotImplementedError
+
+    def restore(self, memory: Array, t: float) -> None:
+        end = len(memory) - len(self.trace.scalars)
+        self.t = t
+        self._fill(list(memory[:end].reshape(-1, self.size)), memory[end:].tolist())
 
     def restart(self, x: Array, given: Mapping[str, Any] | None = None) -> None:
         """Go to x, with the state as `given` or else as it is before the first step."""
-        starts = {**self.trace.starts(self.settings), **(given or {})}
-        state = [np.full(1 if s.scalar else self.size, starts[s.name]) for s in self.slots]
-        self.restore(np.concatenate([x, *state]), 0.0)
+        trace, self.t = self.trace, 0.0
+        starts = {**trace.starts(self.settings), **(given or {})}
+        arrays, scalars = ([starts[s.name] for s in each] for each in (trace.arrays, trace.scalars))
+        self._fill([x, *arrays], scalars)
 
     def after(self, steps: int) -> "Walker":
         """The walker to go on with, now that this one has taken so many more steps."""
@@ -93,7 +99,7 @@ class Floats(Walker):
 
     def __init__(self, trace: Trace, settings: list[float], bounds: Bounds, size: int) -> None:
         super().__init__(trace, settings, bounds, size)
-        self._quick_step, self._step, self._ahead = _unrolled(self.program, size)
+        self._quick_step, self._step, self._ahead = unrolled(self.program, size)
         self._fixed = (*self._uniforms, *(b for side in self._own_bounds for b in side.tolist()))
         self._values: tuple[float, ...] = ()
 
@@ -118,8 +124,14 @@ class Floats(Walker):
     def memory(self) -> Vector:
         return self._values
 
-    def restore(self, memory: Array, t: float) -> None:
-        self._values, self.t = tuple(memory.tolist()), t
+    def move(self, x: Array) -> None:
+        self._values = (*x.tolist(), *self._values[self.size :])
+
+    def _fill(self, arrays: Sequence[Any], scalars: Sequence[float]) -> None:
+        self._values = (
+            *(v for each in arrays for v in np.full(self.size, each).tolist()),
+            *scalars,
+        )
 
 
 class Arrays(Walker):
@@ -165,10 +177,9 @@ class Arrays(Walker):
     def move(self, x: Array) -> None:
         self._arrays = (x, *self._arrays[1:])
 
-    def restore(self, memory: Array, t: float) -> None:
-        end = len(memory) - len(self.trace.scalars)
-        self._arrays = tuple(memory[:end].reshape(-1, self.size))
-        self._scalars, self.t = tuple(memory[end:].tolist()), t
+    def _fill(self, arrays: Sequence[Any], scalars: Sequence[float]) -> None:
+        self._arrays = tuple(np.full(self.size, each) for each in arrays)
+        self._scalars = tuple(scalars)
 
     def after(self, steps: int) -> Walker:
         _work_done[self.program] += steps * (self.size + _STEP_WORK)
@@ -207,11 +218,12 @@ class Compiled(Arrays):
     def move(self, x: Array) -> None:
         self._arrays[0][:] = x
 
-    def restore(self, memory: Array, t: float) -> None:
-        start = 0
-        for live in (*self._arrays, *self._live_scalars):
-            live[:] = memory[start : (start := start + len(live))]
-        self._stepper.counts[0] = self.t = t
+    def _fill(self, arrays: Sequence[Any], scalars: Sequence[float]) -> None:
+        for live, value in zip(
+            (*self._arrays, *self._live_scalars), (*arrays, *scalars), strict=True
+        ):
+            live[:] = value
+        self._stepper.counts[0] = self.t
 
     def after(self, steps: int) -> Walker:
         return self
@@ -245,39 +257,3 @@ def _on_arrays(program: Program) -> Callable[..., tuple[Array, ...]]:
     """`program.element` with 0-d arrays for numbers, which NumPy takes twice as fast as floats."""
     xp = SimpleNamespace(**{**vars(np), "where": _where})
     return define(program.source("array")[1], xp=xp, real=cache(partial(np.array, dtype=float)))
-
-
-@lru_cache(256)
-def _unrolled(program: Program, size: int) -> tuple[Callable[..., tuple[float, ...]], ...]:
-    """The step from (t, lr, fixed, memory, g), the same with those spread out, and the look-ahead.
-
-    The second and third never raise. `fixed` is the other uniforms, then any bounds.
-    """
-    own = {
-        node: [leaf(f"column{place}_{i}") for i in range(size)]
-        for place, node in enumerate(program.columns)
-    }
-    outputs = [*program.results, X if program.point is None else program.point]
-    rows = [substitute(outputs, {node: own[node][i] for node in own}) for i in range(size)]
-    *results, point = zip(*rows, strict=True)
-    after = [*(node for result in results for node in result), *program.next_scalars]
-
-    def spread(*nodes: Node) -> list[Node]:
-        return [each for node in nodes for each in own.get(node, [node])]
-
-    trace = program.trace
-    fixed = spread(*program.uniforms[1:], *(node for node in (LOW, HIGH) if node in own))
-    memory = spread(X, *(slot.now for slot in (*trace.arrays, *trace.scalars)))
-    inputs = [T, LR, *fixed, *memory, *own[G]]
-
-    # Passing three tuples costs less than passing their numbers one by one.
-    head, body = function_source("step", inputs, after, "python").split("\n", 1)
-    names = iter(head.removeprefix("def step(").removesuffix("):").split(", "))
-    groups = [
-        "".join(f"{name}, " for name in islice(names, len(g)))
-        for g in ([T], [LR], fixed, memory, own[G])
-    ]
-    source = "def step({}{}_fixed, _memory, _g):\n    ({}), ({}), ({}) = _fixed, _memory, _g\n"
-    quick = define(source.format(*groups) + body, math=math, real=float, floor=np.floor)
-    lenient = cache(lambda: evaluator(inputs, after))
-    return quick, lambda *values: lenient()(*values), evaluator(inputs[:-size], point)

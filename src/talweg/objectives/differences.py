@@ -9,7 +9,7 @@ import numpy as np
 from talweg.objectives.callables import Array, Function, Vector
 
 # The cube root of the precision balances a central difference's truncation against its rounding.
-_FINE, _COARSE = (float(np.finfo(real).eps) ** (1 / 3) for real in (np.float64, np.float32))
+_FINE, _COARSE = math.cbrt(2.0**-52), math.cbrt(2.0**-23)
 _WIDEN = 16.0
 
 
@@ -49,7 +49,8 @@ class Differences(Function):
             self.value(np.clip(x + share * inward, self._low, self._high))
             for share in (1e-3, 1e-3 + 1e-11)
         )
-        return _COARSE if a == b or [a, b] == np.array([a, b], np.float32).tolist() else _FINE
+        is_single = a == b or all(f == float(np.float32(f)) for f in (a, b))
+        return _COARSE if is_single else _FINE
 
     def _slope(self, x: Array, i: int, f: float, step: float) -> tuple[float, float]:
         """Start from a step in proportion to x[i], and widen it while rounding hides the change."""
