@@ -1,6 +1,7 @@
 """What it costs to see a descent: a figure, an animation, a workbook, and choosing the rates."""
 
 import itertools
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,10 @@ SIX = ["gd", "momentum", "nesterov", "rmsprop", "adam", "adamax"]
 
 
 def python(*arguments):
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+    # An installed package has its bytecode cached.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, *map(str, arguments)]
+    subprocess.run(command, check=True, capture_output=True, env=environment)
 
 
 def redraw_every_frame(result, path):

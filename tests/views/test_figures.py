@@ -2,6 +2,9 @@
 
 import itertools
 import math
+import os
+import subprocess
+import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -204,3 +207,33 @@ def test_bad_input_leaves_no_figure_behind(draw, words):
     with pytest.raises(ValueError, match=words):
         draw()
     assert not plt.get_fignums()
+
+
+def test_a_mistake_in_a_function_is_not_drawn_as_undefined():
+    def of_three(point):
+        x, y, z = point
+        return x + y + z
+
+    with pytest.raises(ValueError, match="unpack"):
+        tw.plot.contour(of_three)
+
+
+def test_drawing_a_large_run_does_not_call_its_function():
+    calls = []
+
+    def bowl(x):
+        calls.append(x)
+        return x @ x
+
+    result = tw.minimize(bowl, np.ones(1000), tw.GD(0.1), jac=lambda x: 2 * x, history=True)
+    calls.clear()
+    for draw in (tw.plot.value, tw.plot.position, tw.plot.rate):
+        draw(result)
+    assert not calls
+
+
+def test_a_bare_function_is_drawn_without_scipy():
+    code = 'import sys, talweg as tw; tw.plot.contour("beale"); assert "scipy" not in sys.modules'
+    subprocess.run(
+        [sys.executable, "-c", code], check=True, env={**os.environ, "MPLBACKEND": "agg"}
+    )

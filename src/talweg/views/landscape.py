@@ -11,6 +11,8 @@ from talweg.descent.bounds import read_bounds
 from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula, as_formula, is_formula
 
+_MOST_DIFFERENCES = 20  # Past this many variables, a search without a gradient takes too long.
+
 
 @dataclass(frozen=True, eq=False)
 class Landscape:
@@ -72,12 +74,17 @@ class Landscape:
         else:
             points = np.stack(np.broadcast_arrays(*coordinates), axis=-1)
             values = np.apply_along_axis(self.at, -1, points)
+            if np.isnan(values).all():  # More likely a mistake than a domain, so let it show.
+                with np.errstate(all="ignore"):
+                    self.fun(points.reshape(-1, *self.shape)[0])
         return np.where(np.isfinite(values), values, np.nan)
 
     def minimum_near(self, point: Array, sign: float = 1.0) -> Array | None:
         """The local minimum of sign·f that lies downhill of the point, if there is one."""
         import scipy.optimize
 
+        if not (self.formula or self.jac or len(point) <= _MOST_DIFFERENCES):
+            return None
         if not math.isfinite(height := sign * self.at(point)):
             return None
         # L-BFGS-B's first step has length 1. In these units it stays in the point's own basin.

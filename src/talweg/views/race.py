@@ -58,7 +58,7 @@ class Run:
             text = re.sub(r"\d\.\d{10,}(e-\d+)?", lambda number: f"{float(number[0]):.6g}", text)
         return f"{text} ({self.failure})" if self.failure else text
 
-    @property
+    @cached_property
     def failure(self) -> str | None:
         """How it ended, if badly: diverged, or not finite."""
         if self.diverged:
@@ -68,7 +68,7 @@ class Run:
         strayed = self.rule.lr != "auto" and np.isnan(self.result.history.fun).any()
         return "not finite" if strayed or self.result.status == stopping.NOT_FINITE else None
 
-    @property
+    @cached_property
     def diverged(self) -> bool:
         """Whether it blew up, or was on its way: it ends above its start, and still climbs."""
         f = self.sign * self.result.history.fun
@@ -91,10 +91,10 @@ class Race:
     @classmethod
     def of(cls, results: Any) -> "Race":
         """From a result of `minimize(history=True)`, a list of them, or a dict of them by label."""
-        from talweg.descent.result import Result
-
         if isinstance(results, Race):
             return results
+        from talweg.descent.result import Result
+
         named = isinstance(results, Mapping) and not isinstance(results, Result)
         each = list(results.values()) if named else _as_list(results)
         if not each or not all(isinstance(one, Result) and "history" in one for one in each):

@@ -96,7 +96,8 @@ def _search(fun: Any, rule: Rule, start: Any, jac: Any, bounds: Any, steps: int)
         move = np.abs(run(1e6, 1).x[-1] - probe[0]).max() / 1e6
     if not 0 < move < math.inf:
         return _usual_rate(rule)
-    first = math.floor(3 * math.log10(reach / (3 * steps) / move))
+    # The first try is a rate at which the whole run would cover a third of the reach, or so.
+    first = math.floor(3 * math.log10(reach / (3 * min(steps, 100)) / move))
     calm = (rung for rung in range(first, first - _MOST_RUNGS, -2) if trial(rung).calm)
     if (rung := next(calm, None)) is None:
         return min(_usual_rate(rule), _rate(first))

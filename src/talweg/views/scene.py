@@ -115,6 +115,8 @@ def read_window(given: Any, race: Race) -> Array:
 
 def steps_in_view(race: Race) -> list[int]:
     """How many of each run's points a picture should hold: all, unless the run flies off."""
+    if not any(run.failure or _speeds_up(run) for run in race.runs):
+        return [len(run.path) for run in race.runs]
     pairs = list(zip(race.runs, race.goals, strict=True))
     wild = [run.diverged or (goal is None and _speeds_up(run)) for run, goal in pairs]
     cut = [w or (any(wild) and goal is None) for w, goal in zip(wild, race.goals, strict=True)]

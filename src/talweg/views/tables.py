@@ -74,6 +74,8 @@ def _verdict(race: "Race", run: "Run", goal: Array | None) -> Verdict:
         return Verdict(None, None, run.failure)
     path = run.path
     resting = len(path) > 1 and (path[-1] == path[-2]).all()
+    if goal is None and run.result.success:
+        return Verdict(None, None, "arrived")
     if goal is None:
         return Verdict(None, None, "stuck" if resting else "out of steps")
     offsets = path - goal

@@ -55,7 +55,7 @@ def title(race: Race, width: int = 60) -> str:
     text = text.replace("*", "·").replace("-", "−")
     if "=" not in text and len(race.variables) <= 4:
         text = f"f({', '.join(race.variables)}) = {text}"
-    return "\n".join(textwrap.wrap(text, width, max_lines=2, placeholder=" …"))
+    return textwrap.fill(text if len(text) < 1.8 * width else f"{text[: int(1.5 * width)]}…", width)
 
 
 def number(value: float, *, as_power: bool = False) -> str:

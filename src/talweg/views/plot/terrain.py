@@ -17,7 +17,7 @@ from talweg.views import scene
 from talweg.views.landscape import Landscape
 from talweg.views.plot import marks
 from talweg.views.plot.marks import INK, PLAIN
-from talweg.views.race import Race
+from talweg.views.race import Race, Run
 
 # One white path wants a dark ground. Several coloured ones want a pale one, without a hue of note.
 _DARK = LinearSegmentedColormap.from_list("dark", colormaps["YlGnBu"](np.linspace(1, 0.2, 9)))
@@ -39,9 +39,10 @@ def curve(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bool
 
 
 def draw_curve(ax: Axes, race: Race, view: Array, places: Sequence[int]) -> None:
-    """The curve with the steps of these runs, in a frame that would hold all the race's runs."""
+    """The curve with the steps of these runs, in a frame that also holds the race's sound ones."""
     xs, fs = scene.sample(race.landscape, view)
-    low, high = _heights(race, view, fs)
+    held = [run for place, run in enumerate(race.runs) if place in places or not run.failure]
+    low, high = _heights(held, view, fs)
     ax.set(xlim=view[0], ylim=(low, high))
     # A pole isn't a steep stretch of the curve, so the line breaks there.
     leaps = (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
@@ -95,7 +96,9 @@ def contour(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
     bar.ax.minorticks_off()
     bar.outline.set_visible(False)
     for place, run in enumerate(race.runs):
-        marks.trail(ax, _in_sight(run.path, view).T, label=run.caption, **_on_ground(race, place))
+        marks.trail(
+            ax, _in_sight(run.path, view).T, label=run.caption, **_on_ground(race, view, place)
+        )
     _landmarks(ax, race, view)
     width, height = np.ptp(view, axis=1)
     ax.locator_params(nbins=7, steps=[1, 2, 5, 10])
@@ -109,7 +112,7 @@ def surface(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
     race, view = _subject(what, "surface", window)
     space: Any = marks.new_axes(ax, "3d")
     xs, ys, fs = scene.sample(race.landscape, view, 71)
-    low, high = _heights(race, view, fs)
+    low, high = _heights(race.runs, view, fs)
     levels, colours = scene.levels(fs), _PALE if len(race) > 1 else _DARK
     tint = colours(np.interp(fs, levels, np.linspace(0, 1, len(levels))))
     tint[(fs < low) | (fs > high)] = 0
@@ -127,7 +130,7 @@ def surface(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
     limits = np.array([*view, (low, high)])
     for place, run in enumerate(race.runs):
         path = _in_sight(np.column_stack([run.path, run.result.history.fun]), limits, clip=True)
-        marks.trail(space, path.T, label=run.caption, **_on_ground(race, place))
+        marks.trail(space, path.T, label=run.caption, **_on_ground(race, view, place))
     _landmarks(space, race, view, with_height=True)
     space.set(xlim=view[0], ylim=view[1], zlim=(low, high))
     space.view_init(elev=40, azim=_facing(race, view, fs))
@@ -157,10 +160,13 @@ def _finished(ax: Axes, race: Race, legend: bool) -> Axes:
     return ax
 
 
-def _on_ground(race: Race, place: int) -> dict[str, Any]:
+def _on_ground(race: Race, view: Array, place: int) -> dict[str, Any]:
     if len(race) == 1:
-        white = {"color": "white", "marker": "o", "linewidth": 1.2, "markersize": 4.5}
-        return {**white, "dots": 4.2, "casing": INK}
+        # Short steps get small dots, which would otherwise run together. Axes are 300 points wide.
+        strides = np.hypot.reduce(np.diff(race[0].path[:10], axis=0) / np.ptp(view, axis=1), axis=1)
+        size = float(np.clip(180 * np.nanmax(strides, initial=0), 2.4, 4.5))
+        white = {"color": "white", "marker": "o", "linewidth": size / 4, "markersize": size + 1}
+        return {**white, "dots": size, "casing": INK}
     girth = _girth(place, len(race))
     dots = 3.2 * girth**0.8 if len(race) <= 6 and race.steps <= marks.MOST_DOTS else 0
     return {**marks.look(place), "dots": dots, "linewidth": (1.2 if dots else 1.5) * girth}
@@ -212,7 +218,7 @@ def _in_sight(path: Array, view: Any, *, clip: bool = False) -> Array:
     return np.vstack([path[:end], edge, rest]) if np.isfinite(edge).all() else path[:end]
 
 
-def _heights(race: Race, view: Array, fs: Array) -> tuple[float, float]:
+def _heights(runs: Sequence[Run], view: Array, fs: Array) -> tuple[float, float]:
     """The range of f to show: all of it, short of a pole, and with room for the paths."""
     finite = fs[np.isfinite(fs)]
     if not finite.size:
@@ -221,7 +227,7 @@ def _heights(race: Race, view: Array, fs: Array) -> tuple[float, float]:
     spread = high - low
     held = [low - spread / 2 if low - lowest > 5 * spread > 0 else lowest]
     held += [high + spread / 2 if highest - high > 5 * spread > 0 else highest]
-    for run in race.runs:
+    for run in runs:
         seen = ((view[:, 0] <= run.path) & (run.path <= view[:, 1])).all(axis=1)
         held += [*run.result.history.fun[seen & np.isfinite(run.result.history.fun)]]
     low, high = min(held), max(held)
