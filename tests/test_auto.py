@@ -61,7 +61,11 @@ def test_awkward_functions_are_solved(formula, start, minimum):
     assert_allclose(res.x, minimum, rtol=1e-4)
 
 
-def test_a_trial_step_may_overflow_in_users_code():
+def test_a_trial_step_may_overflow_or_leave_the_domain_in_users_code():
+    for jac in (None, lambda x: 1 - math.exp(-math.log(x[0]))):
+        assert tw.minimize(lambda x: x - math.log(x[0]), [30], jac=jac).x == pytest.approx(1)
+    with pytest.raises(ValueError, match="could not convert"):
+        tw.minimize(lambda x: float("a bug"), 1)
     res = tw.minimize(lambda x: math.exp(1e5 * x) + math.exp(-1e5 * x - 1), 1e-5)
     assert res.x == pytest.approx(-5e-6, rel=1e-4)
 

@@ -50,3 +50,10 @@ def test_float32_gives_the_minimum_or_an_honest_failure(fun, method):
     # Rounding makes f flat near the minimum; where it does so at the start, there is no way on.
     can_see = fun(np.array([4.0, 3.0])) > fun(np.array([2.0, -1.0]))
     assert np.abs(res.x - [2, -1]).max() < 0.05 if can_see else not res.success
+
+
+def test_a_noisy_function_gets_a_wide_step():
+    dice = np.random.default_rng(0)
+    res = tw.minimize(lambda x: x @ x + 1e-3 * dice.normal(), [1, 1], maxiter=1000)
+    assert res.x @ res.x < 1e-4
+    assert not res.success

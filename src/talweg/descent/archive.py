@@ -125,7 +125,7 @@ def _check_header(path: PathLike, header: Any, identity: Mapping[str, str]) -> d
         raise CheckpointError(path, problem)
     for name, ours in identity.items():
         if (theirs := header["identity"][name]) != ours:
-            alike = len(os.path.commonprefix([theirs, ours]))
+            alike = [*map(str.__eq__, theirs, ours), False].index(False)
             theirs, ours = (text[max(alike - 100, 0) :] for text in (theirs, ours))
             raise CheckpointError(path, f"was saved with {name} {theirs!r:.200}, not {ours!r:.200}")
     counters: dict[str, int] = header["counters"]

@@ -88,7 +88,8 @@ class Run:
 
     def result(self, history: bool) -> Result:
         """End the run. It can't go on, or be saved, after this."""
-        c, (x, f, g) = self.pace.control, self.pace.conclude()
+        self.pace.best = self.pace.conclude()
+        c, (x, f, g) = self.pace.control, self.pace.best
         result = Result(x=x.reshape(self.shape).copy(), fun=f, jac=g.reshape(self.shape).copy())
         result.update(nit=self.nit, nfev=self.objective.nfev, njev=self.objective.njev)
         status = stopping.OUT_OF_STEPS if c.status == stopping.RUNNING else int(c.status)

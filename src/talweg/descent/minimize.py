@@ -66,7 +66,7 @@ def minimize(
         checkpoint: A file that the run saves to as it goes, and continues from if it exists.
         progress: Whether to show a bar. By default long runs do, in terminals and notebooks.
     """
-    rule = as_rule(method, "auto" if isinstance(method, str) else None)
+    rule = as_rule(method, "auto")
     formula = as_formula(fun) if is_formula(fun) else None
     args = args if isinstance(args, tuple) else (args,)
     if formula and (args or batches is not None or (callable(jac) and jac != formula.jac)):

@@ -1,6 +1,7 @@
 """Call a user's function and gradient: on copies, with their answers checked and counted."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -17,6 +18,19 @@ Array: TypeAlias = NDArray[np.float64]
 Vector: TypeAlias = Array | tuple[float, ...]
 
 _FLOAT = np.dtype(float)
+_OUTSIDE_DOMAIN = r"math domain error|expected a (positive input|nonnegative input|number in range)"
+
+
+class _Failure(float):
+    """Python's `math` raises where NumPy gives inf or NaN, and a trial step may go there."""
+
+    @classmethod
+    def of(cls, error: Exception) -> "_Failure":
+        if isinstance(error, OverflowError):
+            return cls(math.inf)
+        if re.match(_OUTSIDE_DOMAIN, str(error)):
+            return cls(math.nan)
+        raise error
 
 
 class Objective:
@@ -91,14 +105,14 @@ class Function(Objective):
         own = np.array(x)
         try:
             return function(own if len(self._shape) == 1 else own.reshape(self._shape), *self.args)
-        except OverflowError:  # math.exp raises where np.exp gives inf, and a trial may go far.
-            return OverflowError
+        except (OverflowError, ValueError) as error:
+            return _Failure.of(error)
 
     def _vector(self, given: Any) -> Array:
         if type(given) is np.ndarray and given.dtype is _FLOAT and given.shape == self._flat:
             return given
-        if given is OverflowError:
-            return np.full(self._flat, math.inf)
+        if isinstance(given, _Failure):
+            return np.full(self._flat, float(given))
         g = real_array(given, "the gradient")
         # Axes of length 1 can't be misread, but a transposed matrix can.
         if g.shape != self._flat and g.squeeze().shape != tuple(n for n in self._shape if n != 1):
@@ -122,8 +136,8 @@ class WithGradient(Function):
         if self._shape == self._flat and not self.args:
             try:
                 g = self._jac(array(x))
-            except OverflowError:
-                g = OverflowError
+            except (OverflowError, ValueError) as error:
+                g = _Failure.of(error)
         else:
             g = self._call(self._jac, x)
         if type(g) is not ndarray or g.dtype is not _FLOAT or g.shape != self._flat:
@@ -148,7 +162,7 @@ class Joint(Function):
 
     def both(self, x: Vector) -> tuple[float, Vector]:
         pair = self._call(self._fun, x)
-        if pair is OverflowError:
+        if isinstance(pair, _Failure):
             pair = pair, pair
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError(f"with jac=True, fun must return (f, gradient), got {pair!r:.60}")
@@ -180,8 +194,6 @@ def _evaluators(formula: Formula) -> list[Callable[..., tuple[float, ...]]]:
 def _number(given: Any) -> float:
     if isinstance(given, float):
         return float(given)
-    if given is OverflowError:
-        return math.inf
     if isinstance(given, tuple) and len(given) == 2:
         raise TypeError("fun must return one number; if it returns (f, gradient), pass jac=True")
     f = real_array(given, "what fun returns")

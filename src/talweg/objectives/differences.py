@@ -10,6 +10,7 @@ from talweg.objectives.callables import Array, Function, Vector
 
 # The cube root of the precision balances a central difference's truncation against its rounding.
 _FINE, _COARSE = math.cbrt(2.0**-52), math.cbrt(2.0**-23)
+_NOISY = 0.03
 _WIDEN = 16.0
 
 
@@ -30,7 +31,7 @@ class Differences(Function):
         counted, point = self.nfev, np.array(x)
         try:
             f = self.value(point)
-            step = self.step or self._probe(point)
+            step = self.step or self._probe(point, f)
             g, changes = np.full((2, point.size), math.nan)
             for i in range(point.size if math.isfinite(f) else 0):
                 g[i], changes[i] = self._slope(point, i, f, step)
@@ -41,22 +42,25 @@ class Differences(Function):
         self.njev += 1
         return f, g
 
-    def _probe(self, x: Array) -> float:
-        """A function that works in float32 anywhere inside doesn't notice a tiny move."""
+    def _probe(self, x: Array, f: float) -> float:
+        """Choose the step. A function that uses float32 anywhere doesn't notice a tiny move."""
+        if abs(self.value(x) - f) > 1e-12 * abs(f):
+            return _NOISY
         inward = np.where(self._high - x > x - self._low, 1, -1) * np.maximum(abs(x), 1)
         inward *= np.linspace(1, 0.6, x.size)
         a, b = (
             self.value(np.clip(x + share * inward, self._low, self._high))
             for share in (1e-3, 1e-3 + 1e-11)
         )
-        is_single = a == b or all(f == float(np.float32(f)) for f in (a, b))
+        is_single = a == b or all(each == float(np.float32(each)) for each in (a, b))
         return _COARSE if is_single else _FINE
 
     def _slope(self, x: Array, i: int, f: float, step: float) -> tuple[float, float]:
         """Start from a step in proportion to x[i], and widen it while rounding hides the change."""
         size = abs(float(x[i]))
         usual = step * max(size, 1)
-        h, rounding = max(step * size, 1e-6 * usual) if size else usual, step**3 * abs(f)
+        h = max(step * size, 1e-6 * usual) if size and step != _NOISY else usual
+        rounding = step**3 * abs(f)
         while True:
             slope, change = self._difference(x, i, f, h)
             is_hidden = change <= (step**-1.5 if h < usual else 4) * rounding
