@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -28,28 +28,41 @@ from talweg.rules.trace import LR, Slot, Trace, trace
 
 RATE = leaf("<rate>", "state")
 
-_WHOLE = ("size", "maxiter", "slots", "advance", "look", "inputs", "rates")
-_SWITCHES = ("automatic", "bounded", "reuses_looks")
-#: What all runs share. `advance`, `look`, `inputs` and `rates` are addresses.
-PLAN = np.dtype(
-    [(name, float) for name in ("tol", "sign", "decay", "unit")]
-    + [(name, np.int64) for name in _WHOLE + _SWITCHES]
-)
-#: Where a chunk has got to: `done` of the `length` steps of its window, after `before` in others.
-CHUNK = np.dtype([(name, np.int64) for name in ("active", "window", "length", "done", "before")])
+#: Where a chunk has got to: `done` steps into its `window`, after `before` steps in earlier ones.
+#: The first `moving` of its `active` lanes haven't reached that window's end.
+CHUNK = np.dtype([(name, np.int64) for name in ("active", "moving", "window", "done", "before")])
 #: A run's counters. `known` says whether the Python loop would have f and g at x without a call.
 TALLY = np.dtype([(name, np.int64) for name in ("nit", "nfev", "njev", "known")])
 
 _CALLS = str(Path(lanes.__file__).with_name("calls.py"))
+_MOST_UNROLLED = 2  # variables for which the loop is compiled apart, which halves a review's cost
 _MOST_FLOATS = 1 << 20  # in one batch's chunks
 _SLICE = 50_000_000  # operations between two returns to Python, which is where Ctrl-C is heard
 _LONGEST_TABLE = 1024  # rates that a user's schedule is asked for ahead of need
 
 
-class Batch(NamedTuple):
-    """All that the compiled loop works on."""
+class Plan(NamedTuple):
+    """What the runs of a batch share."""
 
-    plan: NDArray[np.void]  # one PLAN
+    size: int = 1
+    slots: int = 0
+    maxiter: int = 0
+    tol: float = 0.0
+    sign: float = 1.0  # −1 to maximise
+    decay: float = 0.0
+    unit: float = 1.0
+    bounded: bool = False
+    reuses_looks: bool = True
+    # Addresses: the kernel's two functions and its inputs, and where a table's first rate would be.
+    advance: int = 0
+    look: int = 0
+    inputs: int = 0
+    rates: int = 0
+
+
+class Batch(NamedTuple):
+    """The memory that the compiled loop works on."""
+
     box: Array  # the lows, and the highs
     cleared: Array  # each slot's starting value
     memos: Array  # for each thread
@@ -130,28 +143,26 @@ def descend(
     box = np.stack([np.full(size, side) for side in bounds or (-math.inf, math.inf)])
     inputs = np.concatenate([settings, list(_rate(rule)[1].values()), box.ravel()])
     cleared = np.array(list(traced.starts(settings).values()), float)
-    facts = {
-        "tol": tol,
-        "sign": -1 if rule.maximize else 1,
-        "decay": scaling.penalty(rule),
-        "unit": 1 if shape.in_step else scaling.unit_step(rule),
-        "size": size,
-        "maxiter": min(maxiter, 2**53),
-        "slots": len(cleared),
-        "advance": steps.advance.address,
-        "look": steps.look.address,
-        "inputs": inputs.ctypes.data,
-        "rates": 0,
-        "automatic": not shape.in_step,
-        "bounded": bounds is not None,
-        "reuses_looks": traced.point is None,
-    }
-    plan = np.array([tuple(facts[name] for name in PLAN.names or ())], PLAN)
+    plan = Plan(
+        size=size,
+        slots=len(cleared),
+        maxiter=min(maxiter, 2**53),
+        tol=float(tol),
+        sign=-1.0 if rule.maximize else 1.0,
+        decay=float(scaling.penalty(rule)),
+        unit=1.0 if shape.in_step else float(scaling.unit_step(rule)),
+        bounded=bounds is not None,
+        reuses_looks=traced.point is None,
+        advance=steps.advance.address,
+        look=steps.look.address,
+        inputs=inputs.ctypes.data,
+    )
+    loop = _loop(not shape.in_step, size if size <= _MOST_UNROLLED else 0)
     team = min(threads or THREADS, THREADS, -(-len(starts) // 16))
     memos = np.zeros((team, lanes.MEMO * (len(shape.program.hoisted) + 1)))
 
     def finish(batch: Batch) -> Ends:
-        taken, loop = 0, _loop()
+        taken, now = 0, plan
         while active := int(batch.chunks["active"].sum()):
             span = max(1, _SLICE // (max(active, 8) * step_operations(formula)))
             if shape.rate is None:
@@ -159,19 +170,19 @@ def descend(
                 rates = np.array(
                     [rule.rate(t + 1) for t in range(taken, min(taken + span, maxiter))]
                 )
-                plan["rates"] = rates.ctypes.data - 8 * taken
-            in_parts(lambda first, _, span=span: loop(batch, first, team, span), team, team)  # type: ignore[misc]
+                now = plan._replace(rates=rates.ctypes.data - 8 * taken)
+            in_parts(partial(loop, batch, now, span, team), team, team)
             taken += span
             if tick:
                 tick(batch)
-        return _ends(batch)
+        return _ends(batch, plan)
 
     most = max(team, _MOST_FLOATS // (rows * lanes.ROW)) * lanes.LANES
     parts = np.array_split(starts, -(-len(starts) // most))
-    return Ends.join([finish(_batch(plan, box, cleared, memos, rows, part)) for part in parts])
+    return Ends.join([finish(_batch(box, cleared, memos, rows, part)) for part in parts])
 
 
-def _batch(plan: Any, box: Array, cleared: Array, memos: Array, rows: int, starts: Array) -> Batch:
+def _batch(box: Array, cleared: Array, memos: Array, rows: int, starts: Array) -> Batch:
     """Share the runs out evenly among chunks, of which each thread gets the same number."""
     runs, team = len(starts), len(memos)
     count = -(-runs // (lanes.LANES * team)) * team
@@ -185,14 +196,14 @@ def _batch(plan: Any, box: Array, cleared: Array, memos: Array, rows: int, start
     blank = np.array(dataclasses.astuple(stopping.Control()), float)
     controls = np.tile(blank, runs).view(stopping.CONTROL)
     best = np.array(starts, float, order="C"), np.empty(runs), np.empty(starts.shape)
-    return Batch(plan, box, cleared, memos, chunks, memory, controls, np.zeros(runs, TALLY), *best)
+    return Batch(box, cleared, memos, chunks, memory, controls, np.zeros(runs, TALLY), *best)
 
 
-def _ends(batch: Batch) -> Ends:
-    (plan,), status = batch.plan, batch.controls["status"].astype(int)
-    rose = plan["sign"] * batch.fun > batch.controls["first_f"]
+def _ends(batch: Batch, plan: Plan) -> Ends:
+    status = batch.controls["status"].astype(int)
+    rose = plan.sign * batch.fun > batch.controls["first_f"]
     messages = [
-        [outcome(each, plan["tol"], rose=worse)["message"] for each in range(status.max() + 1)]
+        [outcome(each, plan.tol, rose=worse)["message"] for each in range(status.max() + 1)]
         for worse in (False, True)
     ]
     nit, nfev, njev = (batch.tallies[name] for name in ("nit", "nfev", "njev"))
@@ -203,7 +214,7 @@ def _ends(batch: Batch) -> Ends:
 def example() -> Batch:
     """A batch to take the types from."""
     cell = np.zeros((1, 1))
-    return _batch(np.zeros(1, PLAN), cell, cell[0], cell, 1, cell)
+    return _batch(cell, cell[0], cell, 1, cell)
 
 
 def _rate(rule: Rule) -> tuple[Node | None, dict[Node, float]]:
@@ -231,7 +242,8 @@ def _steps(shape: Kernel) -> ModuleType:
 
 
 @cache
-def _loop() -> Any:
+def _loop(automatic: bool, size: int) -> Any:
     source = Path(__file__).with_name("compiled_loop.py").read_text("utf-8")
+    source = source.replace("SIZE = False, 0", f"SIZE = {automatic}, {size}")
     callees = [str(module.__file__) for module in (policy, stopping, lanes)]
     return kernel_cache.load(source, *callees, __file__, _CALLS).proceed

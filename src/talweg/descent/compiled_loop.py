@@ -1,6 +1,6 @@
 """The compiled loop: `loop` and `pacing` for a chunk of runs at a time. Loaded through the cache.
 
-It knows no rule and no formula, so it is compiled once. It calls their kernel by address.
+It knows no rule and no formula, and calls their kernel by address. So one compilation serves all.
 """
 
 import inspect
@@ -12,15 +12,18 @@ import numpy as np
 from numba.extending import register_jitable
 
 from talweg.descent import policy, stopping
-from talweg.descent.batch import example
+from talweg.descent.batch import Plan, example
 from talweg.kernels.calls import FLAGS, call, merged
-from talweg.kernels.lanes import COUNT, FIRST_COLUMN, LAST, RUN, F
-from talweg.kernels.machine import entry
+from talweg.kernels.lanes import COUNT, FIRST_COLUMN, LAST, ROW, RUN, F
+from talweg.kernels.machine import entry, pointer
 
 for module in (stopping, policy):
     for _, function in inspect.getmembers(module, inspect.isfunction):
         if function.__module__ == module.__name__:
             register_jitable(forceinline=True, **FLAGS)(function)
+
+# The loader rewrites this line. With a SIZE of 0, the plan gives the number of variables.
+AUTOMATIC, SIZE = False, 0
 
 # A lane's columns. Those of an automatic rate end with its scale, its norm and the rate.
 X, G, STATE = range(3)
@@ -28,10 +31,27 @@ SCALE, NORM, RATE = -3, -2, -1
 
 
 @merged
+def size(p: Any) -> Any:
+    return SIZE or p.size
+
+
+@merged
 def row(p: Any, column: int, i: int) -> Any:
-    """The row that holds variable i of this column."""
+    """Where a lane keeps variable i of this column."""
     column += STATE + p.slots if column < 0 else 0
-    return numba.uint64(FIRST_COLUMN + column * p.size + i)
+    return FIRST_COLUMN + (column * size(p) + i) * ROW
+
+
+@merged
+def lane_at(lanes: Any, lane: int) -> Any:
+    return pointer(np.int64(lanes.ctypes.data) + 8 * lane, numba.float64)
+
+
+@merged
+def swap(lanes: Any, lane: int, other: int) -> None:
+    a, b = lane_at(lanes, lane), lane_at(lanes, other)
+    for at in range(0, lanes.size if lane != other else 0, ROW):
+        a[at], b[at] = b[at], a[at]
 
 
 @merged
@@ -50,7 +70,7 @@ def judged(p: Any, box: Any, i: int, x: float, g: float) -> Any:
 @merged
 def judged_value(p: Any, own: Any) -> Any:
     squares = 0.0
-    for i in range(p.size if p.decay else 0):
+    for i in range(size(p) if p.decay else 0):
         squares += own[row(p, X, i)] * own[row(p, X, i)]
     return p.sign * own[F] + p.decay / 2 * squares
 
@@ -59,7 +79,7 @@ def judged_value(p: Any, own: Any) -> Any:
 def keep(b: Any, p: Any, own: Any, run: int) -> None:
     """Make the lane's point the run's best."""
     b.fun[run] = own[F]
-    for i in range(p.size):
+    for i in range(size(p)):
         b.x[run, i], b.jac[run, i] = own[row(p, X, i)], own[row(p, G, i)]
 
 
@@ -67,14 +87,14 @@ def keep(b: Any, p: Any, own: Any, run: int) -> None:
 def restart(b: Any, p: Any, own: Any, run: int) -> None:
     """Go back to the best point, and clear the rule's state."""
     norm = own[COUNT] = 0.0
-    for i in range(p.size):
+    for i in range(size(p)):
         x = own[row(p, X, i)] = b.x[run, i]
-        for slot in range(p.slots + SCALE * p.automatic):
+        for slot in range(p.slots + SCALE * AUTOMATIC):
             own[row(p, STATE + slot, i)] = b.cleared[slot]
-        if p.automatic:
+        if AUTOMATIC:
             slope = judged(p, b.box, i, x, b.jac[run, i])
             norm = most(norm, abs(slope * own[row(p, SCALE, i)]))
-    for i in range(p.size * p.automatic):
+    for i in range(size(p) * AUTOMATIC):
         own[row(p, NORM, i)] = most(norm, policy.LEAST_NORM)
 
 
@@ -82,12 +102,12 @@ def restart(b: Any, p: Any, own: Any, run: int) -> None:
 def begin(b: Any, p: Any, own: Any, run: int) -> None:
     keep(b, p, own, run)
     slope = extent = 0.0
-    for i in range(p.size):
-        x, size = b.x[run, i], stopping.size(b.x[run, i])
-        slope = most(slope, abs(judged(p, b.box, i, x, b.jac[run, i]) * size))
+    for i in range(size(p)):
+        x, scale = b.x[run, i], stopping.size(b.x[run, i])
+        slope = most(slope, abs(judged(p, b.box, i, x, b.jac[run, i]) * scale))
         extent = most(extent, abs(x))
-        if p.automatic:
-            own[row(p, SCALE, i)], b.controls[run].length = size, policy.FIRST
+        if AUTOMATIC:
+            own[row(p, SCALE, i)], b.controls[run].length = scale, policy.FIRST
     stopping.begin(b.controls[run], p.tol, judged_value(p, own), slope, extent)
     restart(b, p, own, run)
 
@@ -97,7 +117,7 @@ def measures(b: Any, p: Any, own: Any, run: int) -> Any:
     """The maxima of `stopping.measure`."""
     small = stopping.negligible(b.controls[run], p.tol)
     slope = extent = moved = secant = 0.0
-    for i in range(p.size):
+    for i in range(size(p)):
         x, best_x = own[row(p, X, i)], b.x[run, i]
         g = judged(p, b.box, i, x, own[row(p, G, i)])
         terms = stopping.measure(x, g, best_x, judged(p, b.box, i, best_x, b.jac[run, i]), small)
@@ -110,7 +130,7 @@ def measures(b: Any, p: Any, own: Any, run: int) -> Any:
 def review_fixed(b: Any, p: Any, own: Any, run: int, blocked: bool) -> None:
     c = b.controls[run]
     slope, extent, moved, secant = 0.0, 0.0, math.inf, math.inf
-    for i in range(p.size):
+    for i in range(size(p)):
         x = own[row(p, X, i)]
         slope = most(slope, abs(judged(p, b.box, i, x, own[row(p, G, i)])))
         extent = most(extent, abs(x))
@@ -136,7 +156,7 @@ def pair(b: Any, p: Any, own: Any, run: int, i: int) -> Any:
 def review_automatic(b: Any, p: Any, own: Any, run: int, steps: int) -> None:
     c = b.controls[run]
     shift = swing = best_slope = climb = 0.0
-    for i in range(p.size):
+    for i in range(size(p)):
         terms = policy.compare(*pair(b, p, own, run, i))
         shift, swing = most(shift, terms[0]), most(swing, terms[1])
         best_slope, climb = most(best_slope, terms[2]), climb + terms[3]
@@ -145,14 +165,14 @@ def review_automatic(b: Any, p: Any, own: Any, run: int, steps: int) -> None:
     if verdict == policy.KEEP:
         leaps = c.leap != 0 and c.status == stopping.RUNNING
         b.tallies[run].known, b.fun[run] = not leaps, own[F]
-        for i in range(p.size):
+        for i in range(size(p)):
             x = own[row(p, X, i)]
             if leaps:
                 ahead = x + c.leap * (x - b.x[run, i])
                 own[row(p, X, i)] = -most(-most(ahead, b.box[0, i]), -b.box[1, i])
             b.x[run, i], b.jac[run, i] = x, own[row(p, G, i)]
     elif verdict != policy.CARRY_ON:
-        for i in range(p.size):
+        for i in range(size(p)):
             if verdict == policy.REFRESH:
                 own[row(p, SCALE, i)] = stopping.size(b.x[run, i])
             elif 0 < shift < math.inf and 0 < swing < math.inf:
@@ -169,9 +189,9 @@ def attend(b: Any, p: Any, own: Any, run: int, window: int) -> Any:
     tally.njev += max(0, taken + blocked - tally.known * p.reuses_looks)
     tally.nit += taken
     own[COUNT] += taken
-    if blocked and p.automatic:
+    if blocked and AUTOMATIC:
         own[F] = math.nan
-        for i in range(p.size):
+        for i in range(size(p)):
             own[row(p, G, i)] = math.nan
     elif taken or not tally.known:
         tally.nfev += 1
@@ -179,15 +199,15 @@ def attend(b: Any, p: Any, own: Any, run: int, window: int) -> Any:
     tally.known = True
 
     due = running and (blocked or taken == window)
-    if p.automatic and due and tally.nit < p.maxiter:
+    if AUTOMATIC and due and tally.nit < p.maxiter:
         review_automatic(b, p, own, run, window)
         tally.nit += 1
         return True
     finite, moved = True, False
-    for i in range(0 if due and not p.automatic else p.size):
+    for i in range(0 if due and not AUTOMATIC else size(p)):
         finite &= math.isfinite(own[row(p, G, i)])
         moved |= own[row(p, X, i)] != b.x[run, i]
-    if p.automatic:
+    if AUTOMATIC:
         if finite and judged_value(p, own) <= c.best:
             keep(b, p, own, run)
     elif due or (running and moved):
@@ -201,22 +221,22 @@ def attend(b: Any, p: Any, own: Any, run: int, window: int) -> Any:
 
 @merged
 def window_length(p: Any, index: int) -> int:
-    return policy.window_length(index) if p.automatic else stopping.fixed_window(index)
+    return policy.window_length(index) if AUTOMATIC else stopping.fixed_window(index)
 
 
 @merged
 def turn(b: Any, p: Any, chunk: Any, lanes: Any) -> None:
     """End a chunk's window and open the next. Window -1 has no steps, and begins the runs."""
     for lane in range(chunk.active if chunk.window < 0 else 0):
-        for i in range(p.size):
-            lanes[row(p, X, i), lane] = b.x[int(lanes[RUN, lane]), i]
+        own = lane_at(lanes, lane)
+        for i in range(size(p)):
+            own[row(p, X, i)] = b.x[int(own[RUN]), i]
     call(p.look, (np.int64(lanes.ctypes.data), chunk.active))
 
     ended, coming = window_length(p, chunk.window), window_length(p, chunk.window + 1)
-    chunk.before += chunk.length
-    chunk.length = chunk.done = 0
+    chunk.before += chunk.done
     for lane in range(chunk.active - 1, -1, -1):
-        own = lanes[:, lane]
+        own = lane_at(lanes, lane)
         run = numba.uint64(own[RUN])
         c, tally = b.controls[run], b.tallies[run]
         if chunk.window < 0:
@@ -225,27 +245,46 @@ def turn(b: Any, p: Any, chunk: Any, lanes: Any) -> None:
         elif not attend(b, p, own, run, ended):
             # The last lane moves into the gap, so that those at work stay side by side.
             chunk.active -= 1
-            for each in range(len(own)):
-                own[each] = lanes[each, chunk.active]
+            swap(lanes, lane, chunk.active)
             continue
-        room = min(coming, p.maxiter - tally.nit) if c.status == stopping.RUNNING else 0
-        own[LAST], chunk.length = room, max(chunk.length, room)
-        for i in range(p.size * p.automatic):
+        own[LAST] = min(coming, p.maxiter - tally.nit) if c.status == stopping.RUNNING else 0
+        for i in range(size(p) * AUTOMATIC):
             own[row(p, RATE, i)] = c.length / p.unit
-    chunk.window += 1
+    chunk.window, chunk.moving, chunk.done = chunk.window + 1, chunk.active, 0
 
 
-@entry(numba.void(numba.typeof(example()), *[numba.int64] * 3), nogil=True, _nrt=False)
-def proceed(b: Any, thread: int, threads: int, span: int) -> None:
+@merged
+def park(p: Any, chunk: Any, lanes: Any, blocked: bool) -> int:
+    """Set aside the lanes whose window is over, and return the step at which the next one's is.
+
+    That costs less than masking them in each step.
+    """
+    soonest = math.inf
+    for lane in range(chunk.moving - 1, -1, -1):
+        own = lane_at(lanes, lane)
+        for i in range(size(p) * blocked):
+            if not math.isfinite(own[row(p, G, i)]):
+                own[LAST] = chunk.done
+        if own[LAST] > chunk.done:
+            soonest = min(soonest, own[LAST])
+            continue
+        chunk.moving -= 1
+        swap(lanes, lane, chunk.moving)
+    return int(soonest) if chunk.moving else 0
+
+
+@entry(numba.void(*map(numba.typeof, (example(), Plan(), 0, 0, 0, 0))), nogil=True, _nrt=False)
+def proceed(b: Any, p: Any, span: int, threads: int, thread: int, _: int) -> None:
     """Take `span` more steps in each of this thread's chunks."""
-    p, memo = b.plan[0], np.int64(b.memos[thread].ctypes.data)
+    memo = np.int64(b.memos[thread].ctypes.data)
     for index in range(thread, len(b.chunks), threads):
-        chunk, lanes, left = b.chunks[index], b.lanes[index], span
+        chunk, lanes, left, blocked = b.chunks[index], b.lanes[index], span, False
         while chunk.active and left:
-            if chunk.done == chunk.length:
+            last = min(park(p, chunk, lanes, blocked), chunk.done + left)
+            blocked = False
+            if not chunk.moving:
                 turn(b, p, chunk, lanes)
                 continue
-            first, last = chunk.done, min(chunk.length, chunk.done + left)
-            place = (np.int64(lanes.ctypes.data), chunk.active, first, last, chunk.before)
-            call(p.advance, place + (p.inputs, p.rates, memo))  # noqa: RUF005
-            chunk.done, left = last, left - (last - first)
+            place = (np.int64(lanes.ctypes.data), chunk.moving, chunk.done, last, chunk.before)
+            reached = call(p.advance, place + (p.inputs, p.rates, memo))  # noqa: RUF005
+            chunk.done, left, blocked = reached, left - (reached - chunk.done), reached < last

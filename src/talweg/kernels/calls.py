@@ -23,17 +23,27 @@ def merged(function: F) -> F:
     return cast(F, numba.njit(forceinline=True, **FLAGS)(function))
 
 
+# LLVM would compute its own `pow` before the test that is there to avoid it.
+_pow = numba.types.ExternalFunction("pow", numba.float64(numba.float64, numba.float64))
+
+
+@merged
+def power(base: float, exponent: float) -> float:
+    """`math.pow`, but quick where the result is sure to be 0, as βᵗ is for most of a long run."""
+    return 0.0 if 0 < base < 1 and (1 - base) * exponent > 750 else _pow(base, exponent)
+
+
 def _call(typing: Any, address: Any, arguments: Any) -> Any:
-    """call(address, (a, b)) calls the C function `void(int64, int64)` at that address."""
+    """call(address, (a, b)) calls the C function `int64(int64, int64)` at that address."""
     word = ir.IntType(64)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [word] * len(arguments))
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(word, [word] * len(arguments))
         values = [builder.extract_value(args[1], i) for i in range(len(arguments))]
-        builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
+        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
 
     words = numba.types.UniTuple(numba.int64, len(arguments))
-    return numba.void(numba.int64, words), emit
+    return numba.int64(numba.int64, words), emit
 
 
-call: Callable[[int, tuple[int, ...]], None] = intrinsic(_call)
+call: Callable[[int, tuple[int, ...]], int] = intrinsic(_call)

@@ -4,12 +4,11 @@ The runs of a chunk lie side by side: its memory has a row for each number that 
 column for each run. So every loop over the lanes works on adjacent floats.
 """
 
-import functools
-import operator
+import math
 from collections.abc import Iterable, Sequence
 from string import Template
 
-from talweg.graph import Node, dependents, function_source
+from talweg.graph import Node, as_node, dependents, function_source
 from talweg.kernels.program import HIGH, LOW, Program
 from talweg.objectives.formula import Formula
 from talweg.rules import trace as traced
@@ -21,20 +20,21 @@ ROW = LANES + 8
 #: The number of step counts whose hoisted values are remembered.
 MEMO = 1024
 
-# The rows. RUN is the lane's place in its batch, COUNT is t at the window's start, and LAST is the
+# Where rows begin. RUN is the lane's place in its batch, COUNT is t at the window's start, and LAST is the
 # number of steps that it takes in this window. From FIRST_COLUMN on, each of the program's columns
 # (x, g, state) has a row for each variable. The kernel's scratch rows follow those.
-RUN, COUNT, LAST, F, FIRST_COLUMN = range(5)
+RUN, COUNT, LAST, F, FIRST_COLUMN = range(0, 5 * ROW, ROW)
 
 _SOURCE = Template('''\
 """$title"""
 
 import math
 
+import numpy as np
 from numba import float64, uint64
 
 from talweg.kernels.machine import *
-from talweg.kernels.calls import merged
+from talweg.kernels.calls import merged, power
 
 real = float64
 ROW, MEMO, SIZE, LOOKS_AHEAD, TIMED = $row, $memo, $size, $looks_ahead, $timed_count
@@ -73,57 +73,65 @@ def recall(lanes, active, k, inputs, memo):
 
 
 @merged
-def step(lanes, active, k, t, lr, inputs, h):
-    """Step k of a window. A lane whose gradient isn't finite sits out the rest of it."""
-    for i in range(SIZE * LOOKS_AHEAD):
-        low, high = inputs[BOX + i], inputs[BOX + SIZE + i]
-        for lane in range(active):
-            at = i * ROW + lane
-            (lanes[POINT + at],) = point($point_arguments)
-
-    for lane in range(active):
-        new = formula($ahead)
-        $gradient_stores
-        last = lanes[LAST + lane]
-        lanes[LAST + lane] = last if new[SIZE + 1] == 0 else min(last, k)
-
-    for i in range(SIZE):
-        low, high = inputs[BOX + i], inputs[BOX + SIZE + i]
-        for lane in range(active):
-            at = i * ROW + lane
-            moves = k < lanes[LAST + lane]
-            old = ($old)
-            new = element($element_arguments)
-            $stores
-
-
-@entry("void(int64, int64, int64, int64, int64, int64, int64, int64)", c=True)
-def advance(chunk, active, first, last, before, inputs_at, rates_at, memo_at):
-    """Take the steps from first to last of a window, which began after `before` steps."""
-    lanes, inputs = pointer(chunk, float64), pointer(inputs_at, float64)
+def steps(lanes, active, first, last, before, inputs, rates, memo):
     for k in range(first, last):
         t = float64(before + k + 1)
         lr = $lr
         h = prologue(t, lr, $settings)
         if TIMED:
-            recall(lanes, active, k, inputs, pointer(memo_at, float64))
-        step(lanes, active, float64(k), t, lr, inputs, h)
+            recall(lanes, active, k, inputs, memo)
+
+        for i in range(SIZE * LOOKS_AHEAD):
+            low, high = inputs[BOX + i], inputs[BOX + SIZE + i]
+            for lane in range(active):
+                at = i * ROW + lane
+                (lanes[POINT + at],) = point($point_arguments)
+
+        blocked = 0
+        for lane in range(active):
+            new = formula($ahead)
+            $gradient_stores
+            blocked |= np.float64(new[SIZE + 1]).view(np.int64)
+        if blocked << 1:  # without the sign, as −0 is a zero too
+            return k
+
+        for i in range(SIZE):
+            low, high = inputs[BOX + i], inputs[BOX + SIZE + i]
+            for lane in range(active):
+                at = i * ROW + lane
+                new = element($element_arguments)
+                $stores
+    return last
 
 
-@entry("void(int64, int64)", c=True)
+@entry("int64(int64, int64, int64, int64, int64, int64, int64, int64)", c=True)
+def advance(chunk, active, first, last, before, inputs_at, rates_at, memo_at):
+    """Take the steps from first to last of a window, which began after `before` steps.
+
+    Return the one that it stopped at: last, or else one for which a lane's gradient isn't finite.
+    """
+    lanes, inputs = pointer(chunk, float64), pointer(inputs_at, float64)
+    rates, memo = pointer(rates_at, float64), pointer(memo_at, float64)
+    if active == 1:  # Told so, the compiler keeps a single run in registers.
+        return steps(lanes, 1, first, last, before, inputs, rates, memo)
+    return steps(lanes, active, first, last, before, inputs, rates, memo)
+
+
+@entry("int64(int64, int64)", c=True)
 def look(chunk, active):
     """Compute f and the gradient at each lane's x."""
     lanes = pointer(chunk, float64)
     for lane in range(active):
         new = formula($here)
         lanes[F + lane] = new[0]
-        $gradient_stores
+        $look_stores
+    return 0
 ''')
 
 
 def rows(program: Program, size: int) -> int:
     """The number of rows in a chunk."""
-    return FIRST_COLUMN + (len(_columns(program)) + 1) * size + len(program.hoisted)
+    return FIRST_COLUMN // ROW + (len(_columns(program)) + 1) * size + len(program.hoisted)
 
 
 def source(
@@ -142,8 +150,8 @@ def source(
     timed = [node for node in program.hoisted if node in varying]
 
     names = ["X", "G", *(f"STATE{i}" for i in range(len(columns) - 2)), "POINT", "HOISTED"]
-    places = {"COUNT": COUNT, "LAST": LAST, "F": F}
-    places |= {name: FIRST_COLUMN + i * size for i, name in enumerate(names)}
+    places = {"COUNT": COUNT, "F": F}
+    places |= {name: FIRST_COLUMN + i * size * ROW for i, name in enumerate(names)}
     cells = {node: f"lanes[{name} + at]" for node, name in zip(columns, names, strict=False)}
     cells |= {node: f"inputs[{i}]" for i, node in enumerate([*uniforms, *knobs])}
     cells |= {LOW: "low", HIGH: "high", traced.LR: "lr", K: "t - 1"}
@@ -161,10 +169,11 @@ def source(
         return function_source(name, inputs, outputs, "numba")
 
     # Zero if the whole gradient is finite, and otherwise NaN.
-    check = functools.reduce(operator.add, (slope * 0 for slope in formula.gradient))
+    check = math.prod(formula.gradient, start=as_node(0))
     seen = [traced.T, *program.uniforms, *(n for n in program.columns if n is not traced.G)]
     written = [columns[column] for column in program.written]
     nexts = [traced.X, *(slot.next for slot in program.trace.slots)]
+    slopes = [f"lanes[G + {i} * ROW + lane] = new[{i + 1}]" for i in range(size)]
     prologue, element = program.source("numba")
     return _SOURCE.substitute(
         title=f"{program.trace.name} on a formula, for many runs at once.",
@@ -174,30 +183,26 @@ def source(
         looks_ahead=program.point is not None,
         timed_count=len(timed),
         places="\n".join(
-            [f"{name} = {place} * ROW" for name, place in places.items()]
+            [f"{name} = {place // ROW} * ROW" for name, place in places.items()]
             + [f"BOX = {len(uniforms) + len(knobs)}"]
         ),
         formula=printed("formula", formula.inputs, [formula.value, *formula.gradient, check]),
         rate=printed("rate", [K, *knobs], [] if rate is None else [rate]),
-        prologue=prologue,
+        prologue=prologue.replace("math.pow(", "power(") if in_step else prologue,
         timed=printed("timed", [traced.T, *uniforms], timed),
         point=printed("point", seen, [traced.X if program.point is None else program.point]),
         element=element,
-        lr="pointer(rates_at, float64)[before + k]"
-        if rate is None
-        else f"rate({listed([K, *knobs])})[0]",
+        lr="rates[before + k]" if rate is None else f"rate({listed([K, *knobs])})[0]",
         settings=listed(uniforms),
         memo_cells="".join(f"memo[at + {i + 1}], " for i in range(len(timed))).strip(),
         point_arguments=listed(seen),
         here=point_at("X"),
         ahead=point_at("X" if program.point is None else "POINT"),
-        gradient_stores="\n        ".join(
-            f"lanes[G + {i} * ROW + lane] = new[{i + 1}]" for i in range(size)
-        ),
-        old=listed(written),
+        gradient_stores="\n            ".join(slopes),
+        look_stores="\n        ".join(slopes),
         element_arguments=" ".join([listed(program.columns), ", ".join(hoisted.values())]),
-        stores="\n            ".join(
-            f"{cells[node]} = new[{i}] if moves else old[{i}]"
+        stores="\n                ".join(
+            f"{cells[node]} = new[{i}]"
             for i, node in enumerate(written)
             if i == 0 or nexts[i] is not node
         ),
