@@ -15,16 +15,16 @@ from talweg.descent.pacing import Automatic, Look, Move, Scene, most
 from talweg.objectives.callables import Array
 
 FIRST = 0.05  # the first step, as a share of each variable's size
-SEARCH = 2.6  # the rate's growth per window, until a window fails
-GROW = 1.5  # and afterwards, when a window clearly gains
-CUT = 0.27
+SEARCH = 2.2  # the rate's growth per window, until a window fails
+GROW = 1.4  # and afterwards, when a window clearly gains
+CUT = 0.35  # after a failed window
 DEEPEST_CUT = 0.03  # while no window has gained
-SLACK = 0.09  # a loss below this share of the recent gains is no failure
-MEMORY = 0.65  # of those gains, per window
+SLACK = 0.06  # a loss below this share of the recent gains is no failure
+MEMORY = 0.67  # of those gains, per window
 DOUBT = 0.8  # standard errors; below 1, or one huge loss would excuse itself
-RECENCY = 9  # the average weighs step t by about t ** RECENCY
+RECENCY = 7  # the average weighs step t by about t ** RECENCY
 SAMPLES = 32
-SHORTEST, SHARE = 2.4, 0.16  # Windows lengthen as gains get harder to tell from noise.
+SHORTEST, SHARE = 3, 1 / 8  # Windows lengthen as gains get harder to tell from noise.
 
 
 def differ(a: Look, b: Look) -> bool:
@@ -41,7 +41,7 @@ class Noisy(Automatic):
         super().__init__(scene, start)
         self.control.length = FIRST
         self.average, self.losses = start.x, np.zeros(SAMPLES)
-        self.left, self.sampled, self.gains = int(SHORTEST), 0, 0.0
+        self.left, self.sampled, self.gains = SHORTEST, 0, 0.0
 
     def begin(self) -> None:
         super().begin()

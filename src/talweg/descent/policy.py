@@ -16,9 +16,11 @@ from talweg.descent.stopping import (
     NEAR,
     RUNNING,
     STALLED,
+    STILL,
     Control,
     matters,
     stationary,
+    unspent,
 )
 
 # What the loop does after a window.
@@ -27,33 +29,24 @@ CARRY_ON = 1  # leave x and the state as they are
 RETURN = 2  # rescale, go back to the best point and clear the state
 REFRESH = 3  # go back to the best point, clear the state and take its sizes as the scale
 
-LEAST_NORM = 1e-300
 FIRST = 0.03  # the first step, as a share of each variable's size
-SEARCH = 4.0  # the rate's growth per window, until a window fails
+SEARCH = 3.0  # the rate's growth per window, until a window fails
 GROW = 1.15  # and afterwards
-CUT = 0.4
-DEEPEST_CUT = 0.01
-EASE = 0.8
-PATIENCE = 5
+CUT = 0.6  # the rate's cut after a failed window, at least
+DEEPEST_CUT = 0.07  # and at most
+EASE = 0.77  # the cut after a failed window that is let stand
+PATIENCE = 30  # how many of those in a row, once the run has stalled
+UNSTABLE = 100  # a window that goes this much farther than its first step implies is blowing up
 FLAT = 4  # windows without a change that matters make a stall
-AGAIN = 10
-LAG = 2
-REACH = 1.0
-SL = 1
-THETA = 0
-FAST = 2
-KZ = 1
-CLIP = 9
-LEAP = 1
-POWER = 0.3
-FLOOR = 1e-3
-SHORTEST = 3
-WIDEN = 200
+AGAIN = 10  # a stall is repeated if the gain between the two is within this many tolerances
+POWER = 0.3  # how much of one window's evidence goes into the scale
+FLOOR = 0.004  # so that a variable's scale changes at most fourfold at a time
+LEAST_NORM = 1e-300  # of the gradient that the others are divided by
 
 
 def window_length(index: int) -> int:
     """Short windows find the rate and finish easy problems; long ones let momentum work."""
-    return SHORTEST + index * index // WIDEN
+    return 3 + index * index // 500
 
 
 def compare(x: Any, g: Any, best_x: Any, best_g: Any, scale: Any) -> tuple[Any, Any, Any, Any]:
@@ -69,7 +62,17 @@ def rescale(
     freedom = (np.abs(x - best_x) / scale / shift + FLOOR) / (
         np.abs(g - best_g) * scale / swing + FLOOR
     )
-    return scale * np.exp2(np.rint(np.minimum(CLIP, np.maximum(-CLIP, POWER * np.log2(freedom)))))
+    return scale * np.exp2(np.rint(POWER * np.log2(freedom)))
+
+
+def stuck(c: Control, slope: float, tol: float) -> bool:
+    """Whether a repeated stall has another cause than a minimum."""
+    idle, far = c.best == c.first_f, c.distance > NEAR
+    # A gradient that has collapsed is at no kink, so some variable was left behind.
+    if far and slope <= 1e2 * tol * c.first_slope and unspent(c, slope, tol):
+        return True
+    # The gradient is wrong, or a wall of NaN is in the way.
+    return (idle or far) if c.doubt > 0 else (c.doubt == 0 and idle and far)
 
 
 def judge(
@@ -94,64 +97,53 @@ def judge(
         c.status = DIVERGED
         return CARRY_ON
     finite = math.isfinite(f) and math.isfinite(swing) and math.isfinite(shift)
-    better = finite and f <= c.best
-    changed = not finite or matters(c, f, moved, tol)
+    # Where f is too coarse to tell two points apart, the gradient decides.
+    better = finite and (f < c.best or (f == c.best and (climb < 0 or slope == 0)))
+    # Long steps can end where they began, or level with it, by bouncing between bounds.
+    bounced = slope > 0 and moved == 0 and c.length > STILL
+    change = max(abs(f - c.best), abs(climb))
+    flat = finite and not bounced and not matters(c, c.best + change, moved, tol)
+
+    if better and matters(c, f, moved, tol):
+        c.flat = 0
+    elif flat and not (better and c.searching):
+        c.flat += 1
     if better:
-        c.best = f
+        c.best, c.first_slope = f, max(c.first_slope, slope)
         c.distance += moved
         c.travelled += moved
-    else:
-        c.searching = 0
-        if not finite or (moved <= NEAR and changed and f - c.best > 1e-10 * abs(f)):
-            c.doubt += -1 if finite and climb > 0 else 1
+    elif not finite or (moved <= NEAR and not flat and f - c.best > 1e-10 * abs(f)):
+        c.doubt += -1 if finite and climb > 0 else 1
     if finite and moved <= NEAR:
         c.distance = min(c.distance, secant)
-    if better and changed:
-        c.flat = 0
-    elif not changed and not c.searching:
-        c.flat += 1
-    if tol > 0 and ((better and slope == 0) or (not changed and stationary(c, slope, tol))):
+    if tol > 0 and ((better and slope == 0) or (flat and stationary(c, slope, tol))):
         c.status = CONVERGED
 
     if better:
-        c.streak += 1
         c.misses = 0
-        c.leap = 0.0 if c.searching else LEAP * max(0, c.streak - KZ) / (c.streak + LAG)
-        c.length = min(
-            c.length
-            * (
-                SEARCH
-                if c.searching or not changed
-                else FAST
-                if swing < THETA * best_slope
-                else GROW
-            ),
-            FAR * FAR,
-        )
+        c.leap = 0.0 if c.searching else 1.0
+        c.length = min(c.length * (SEARCH if c.searching or flat else GROW), FAR * FAR)
         return KEEP
 
+    c.searching = 0
+    stalled = c.stalled_at < math.inf
     if c.flat >= FLAT and c.status == RUNNING:
-        # A kink or a poor scale stalls a run too, so believe only a stall that comes again.
-        if (
-            tol > 0
-            and c.stalled_at < math.inf
-            and not matters(c, c.stalled_at, c.travelled, AGAIN * tol)
-        ):
-            c.status = STALLED if c.doubt >= 0 and c.distance > NEAR else CONVERGED
+        # A kink or a poor scale stalls a run too, so only a stall that recurs is believed.
+        if tol > 0 and stalled and not matters(c, c.stalled_at, c.travelled, AGAIN * tol):
+            c.status = STALLED if stuck(c, slope, tol) else CONVERGED
         c.stalled_at, c.length, c.searching = c.best, FIRST, 1
-        c.flat = c.streak = c.misses = c.travelled = c.doubt = 0
+        c.flat = c.misses = c.travelled = c.doubt = 0
         return REFRESH
 
-    if finite and c.stalled_at < math.inf and c.misses < PATIENCE:
+    if stalled and finite and c.misses < PATIENCE and 0 < shift < UNSTABLE * steps * c.length:
         # The way along a kink is to zigzag across it, above the best value.
         c.misses += 1
         c.length *= EASE
         return CARRY_ON
 
-    c.streak = c.misses = 0
-    cut = CUT
+    cut = DEEPEST_CUT if bounced else CUT
     if finite and swing > 0:
         reach = best_slope * shift / swing  # the distance to the minimum, by the secant
-        cut = min(CUT, max(DEEPEST_CUT, REACH * reach / steps**SL / c.length))
-    c.length = max(c.length * cut, 1 / (FAR * FAR))
+        cut = min(CUT, max(DEEPEST_CUT, reach / steps / c.length))
+    c.length, c.misses = max(c.length * cut, 1 / (FAR * FAR)), 0
     return RETURN

@@ -19,7 +19,8 @@ _MESSAGES = {
     ),
     stopping.STALLED: (
         "Stalled: f does not fall along the gradient; check jac, compute f in float64, "
-        "add bounds if f is NaN nearby, or start elsewhere if f is flat here."
+        "rescale variables of very different sizes, add bounds if f is NaN nearby, "
+        "or start elsewhere if f is flat here."
     ),
     stopping.STOPPED: "Stopped by the callback, which raised StopIteration: pass x as x0 to go on.",
 }

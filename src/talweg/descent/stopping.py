@@ -16,6 +16,7 @@ STOPPED = 99  # SciPy's status for a callback that raises StopIteration
 
 TOL = 1e-6
 NEAR = 1e-3  # a move this short, relative to x, probes the neighbourhood of a point
+STILL = 1e-20  # and one this short is no move
 FAR = 1e30
 
 
@@ -25,20 +26,19 @@ class Control:
 
     status: float = RUNNING
     first_f: float = 0.0
-    first_slope: float = 0.0
+    first_slope: float = 0.0  # or a steeper one since, at a best point
     first_size: float = 0.0
     best: float = 0.0
     distance: float = math.inf  # to where the gradient vanishes or flips, relative to x
     # The rest serve the automatic rate.
     length: float = 0.0  # the rate, as the length of the rule's first step
-    leap: float = 0.0
+    leap: float = 0.0  # how far to go on past a new best point, as a share of the way to it
     stalled_at: float = math.inf  # f at the latest stall
     travelled: float = 0.0  # by the best point since the latest stall, relative to x
     doubt: float = 0.0  # failed windows that the gradient can't explain, less those that it can
-    searching: float = 1.0
-    streak: float = 0.0
-    misses: float = 0.0
-    flat: float = 0.0
+    searching: float = 1.0  # 1 until a window fails
+    misses: float = 0.0  # failed windows in a row that were let stand
+    flat: float = 0.0  # windows without a change that matters
 
 
 CONTROL = np.dtype([(field.name, np.float64) for field in fields(Control)])
@@ -95,16 +95,23 @@ def matters(c: Control, f: float, moved: float, tol: float) -> bool:
     if change > 1e-4 * tol * descent > 0:
         return True
     # A minimum of zero is approached by ever the same factor, so there x has to tell.
-    vanishing = change > NEAR * abs(c.best) and moved <= 1e-2 * tol
+    # Until there is a descent or a stall, nothing says that x's own unit is not tiny.
+    short = 1e-2 * tol if descent > 0 or c.stalled_at < math.inf else STILL
+    vanishing = change > NEAR * abs(c.best) and moved <= short
     return change > 1e-4 * tol * abs(c.best) and not vanishing
 
 
+def unspent(c: Control, slope: float, tol: float) -> bool:
+    """The slope is neither negligible beside f, nor a mere last step from taking f to zero."""
+    return 1e-2 * tol * slope < abs(c.best) < 1e2 * slope
+
+
 def stationary(c: Control, slope: float, tol: float) -> bool:
-    """The gradient has collapsed, and no variable is far from a zero of its own slope."""
-    # On the floor of a narrow valley both can hold, but the slope is neither negligible beside f
-    # nor enough to take f to zero.
-    valley = 1e-2 * tol * slope < abs(c.best) < 1e2 * slope
-    return slope <= tol * c.first_slope and c.distance <= tol and not valley
+    """The gradient has collapsed, and no variable is far from a zero of its own slope.
+
+    Both can hold on the floor of a narrow valley, but there the slope is unspent.
+    """
+    return slope <= tol * c.first_slope and c.distance <= tol and not unspent(c, slope, tol)
 
 
 def judge_fixed(
