@@ -52,7 +52,8 @@ def typed(address, dtype: tl.constexpr):
 @triton.jit
 def load(address, index, size, dtype: tl.constexpr, whole: tl.constexpr):
     """Only a whole, aligned block can go without a mask, in loads of 16 bytes."""
-    start = typed(address, tl.int16 if dtype == tl.bfloat16 else dtype)
+    # Not through typed(): Triton 3.6 drops a hint that is put on the result of a call.
+    start = address.to(tl.pointer_type(tl.int16 if dtype == tl.bfloat16 else dtype))
     if whole:
         value = tl.load(tl.multiple_of(start, 16) + index)
     else:
@@ -64,7 +65,7 @@ def load(address, index, size, dtype: tl.constexpr, whole: tl.constexpr):
 
 @triton.jit
 def store(address, index, size, value, dtype: tl.constexpr, whole: tl.constexpr):
-    start = typed(address, tl.int16 if dtype == tl.bfloat16 else dtype)
+    start = address.to(tl.pointer_type(tl.int16 if dtype == tl.bfloat16 else dtype))
     if dtype == tl.bfloat16:
         value = (value.to(tl.int32, bitcast=True) >> 16).to(tl.int16)
     if whole:
@@ -107,7 +108,7 @@ def begin(table):
 
 @triton.jit
 def update_block(row, first, size, turn, whole: tl.constexpr):
-    index = tl.multiple_of(first, PIECE) + tl.arange(0, BLOCK if whole else PIECE)
+    index = first + tl.arange(0, BLOCK if whole else PIECE)
     $loads
     new = element($element_arguments, tl.$real)
     $stores
@@ -144,7 +145,7 @@ def norm_parts(table, parts, blocks):
         end = tl.minimum(start + tl.cdiv(size, BLOCK), stop)
         while (block < end) & (address != 0):
             first = (block - start) * BLOCK
-            index = tl.multiple_of(first, BLOCK) + tl.arange(0, BLOCK)
+            index = first + tl.arange(0, BLOCK)
             if (first + BLOCK <= size) & (address & 15 == 0):
                 g = load(address, index, size, tl.$dtype, True)
             else:

@@ -33,7 +33,7 @@ def _hooked_on_demand(step: Callable[..., Any]) -> Callable[..., Any]:
             or self._optimizer_step_post_hooks
             or _global_optimizer_pre_hooks
             or _global_optimizer_post_hooks
-            or torch.autograd._profiler_enabled()
+            or torch._C._autograd._profiler_enabled()
         )
         # torch wraps a subclass's own step, and the hooks must not run twice.
         if is_watched and type(self).step is Fused.step:
