@@ -14,6 +14,7 @@ from talweg.cli.explore import explore
 from talweg.cli.methods import methods
 from talweg.cli.plot import plot
 from talweg.cli.run import run
+from talweg.cli.sweep import sweep
 from talweg.objectives.errors import one_line
 
 app = typer.Typer(
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(run)
 app.command()(compare)
 app.command()(plot)
+app.command()(sweep)
 app.command()(explore)
 app.command()(methods)
 

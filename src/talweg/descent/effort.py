@@ -8,9 +8,12 @@ import math
 from talweg.descent import batch
 from talweg.objectives.formula import Formula
 from talweg.rules.rule import Rule
+from talweg.rules.schedules import is_builtin
 
 #: Beyond this many operations, the compiler would need minutes and gigabytes.
 MOST_OPERATIONS = 20_000
+#: A run of at most this many steps is never compiled.
+SHORT_RUN = 10_000
 
 _START_UP = 40_000_000
 _PER_OPERATION = 100_000
@@ -29,3 +32,14 @@ def work(formula: Formula, rule: Rule, steps: float) -> float:
     reviews = min(steps / 4, 8 * steps ** (1 / 3)) if rule.lr == "auto" else steps**0.5 / 4
     step = _PER_STEP + batch.step_operations(formula)
     return float(_PER_RUN + _PER_REVIEW * reviews + step * steps)
+
+
+def patience(formula: Formula, rule: Rule, bounded: bool, maxiter: int, tol: float) -> int:
+    """The steps that one run takes in Python, before it begins again in the compiled loop."""
+    # A run that has lasted long tends to last much longer, so it needn't earn the whole price.
+    steps = (price(formula) - 0.8 * _START_UP) / (_PER_STEP + batch.step_operations(formula))
+    if maxiter <= SHORT_RUN or not (rule.lr == "auto" or is_builtin(rule.lr)):
+        return maxiter
+    if (tol == 0 and maxiter > steps) or batch.kernel(formula, rule, bounded).is_ready:
+        return 0
+    return int(min(maxiter, max(steps, SHORT_RUN)))

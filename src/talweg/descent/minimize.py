@@ -12,6 +12,7 @@ from talweg.descent.bounds import read_bounds
 from talweg.descent.checkpoint import Checkpoint, Signals
 from talweg.descent.feed import Feed
 from talweg.descent.files import PathLike
+from talweg.descent.handover import long_run
 from talweg.descent.loop import Callback, Run
 from talweg.descent.minibatches import whole_number
 from talweg.descent.progress import Bar
@@ -97,6 +98,9 @@ def minimize(
     ticks = [bar.tick] if bar.is_on else []
     # Trial steps overflow on purpose, and the status reports any trouble that lasts.
     with np.errstate(all="ignore"), contextlib.closing(bar):
+        is_plain = checkpoint is None and not (listener or history)
+        if formula and is_plain and (compiled := long_run(run, formula, start, maxiter, bar)):
+            return compiled.about(rule=rule, formula=formula, bounds=box, objective=formula)
         if checkpoint is None:
             run.descend(maxiter, listener, ticks)
         else:

@@ -15,7 +15,7 @@ class Bar:
 
     def __init__(self, shown: bool | None, total: int, state: Callable[[], tuple[int, float]]):
         """`state` gives the steps taken and the latest f."""
-        self._total, self._state = total, state
+        self._total, self.state = total, state
         self._began, self._drawn = time.monotonic(), 0
         is_watched = sys.stderr and (sys.stderr.isatty() or "ipykernel" in sys.modules)
         self.is_on = bool(is_watched if shown is None else shown)
@@ -31,7 +31,7 @@ class Bar:
             print(file=sys.stderr)
 
     def _draw(self) -> None:
-        now, (steps, f) = time.monotonic(), self._state()
+        now, (steps, f) = time.monotonic(), self.state()
         filled = "#" * (_WIDTH * min(steps, self._total) // max(self._total, 1))
         line = f"[{filled:{_WIDTH}}] step {steps:,} of at most {self._total:,}"
         line += f"  f = {f:.6g}  {now - self._began:.0f} s"

@@ -23,7 +23,7 @@ from talweg.objectives.formula import Formula, listed
 from talweg.rules.methods import as_rule
 from talweg.rules.rule import Rule
 
-MOST_METHODS = 100_000
+MOST_METHODS = 10_000
 #: The most numbers in `x`: methods × starts × variables.
 MOST_NUMBERS = 50_000_000
 
@@ -42,7 +42,7 @@ class Problem(NamedTuple):
     tol: float
 
 
-def grid(methods: Any, **settings: Any) -> list[Rule]:
+def grid(methods: Any, /, **settings: Any) -> list[Rule]:
     """Each method with each combination of these settings, for `sweep`.
 
     >>> [(rule.lr, rule.beta1) for rule in grid("adam", lr=[0.1, 1.0], beta1=[0.5, 0.9])]
@@ -71,7 +71,7 @@ def grid(methods: Any, **settings: Any) -> list[Rule]:
 
 def read_methods(methods: Any) -> list[Rule]:
     """One method or lists of them, as rules. A name finds its own rate, as in `minimize`."""
-    rules = [as_rule(each, "auto" if isinstance(each, str) else None) for each in _flat(methods)]
+    rules = [as_rule(each, "auto") for each in _flat(methods)]
     if not rules:
         raise ValueError("there is no method to run; give one or more, such as ['gd', 'adam']")
     return rules
@@ -142,7 +142,7 @@ def run_all(problem: Problem, rules: Sequence[Rule], starts: Array, workers: Wor
     tasks: list[Callable[[], Ends]] = [
         partial(_in_lanes, problem, rule, part, threads)
         if is_compiled
-        else partial(_one_by_one, problem, rule, part)
+        else partial(one_by_one, problem, rule, part)
         for rule, is_compiled in zip(rules, compiled, strict=True)
         for part in np.array_split(starts, parts)
     ]
@@ -156,7 +156,7 @@ def _in_lanes(problem: Problem, rule: Rule, starts: Array, threads: int | None) 
     return batch.descend(formula, rule, flat, bounds, maxiter, tol, threads)
 
 
-def _one_by_one(problem: Problem, rule: Rule, starts: Array) -> Ends:
+def one_by_one(problem: Problem, rule: Rule, starts: Array) -> Ends:
     options = {**problem._asdict(), "progress": False}
     options["bounds"] = problem.bounds and np.stack(problem.bounds, axis=1)
     results = []
@@ -191,7 +191,7 @@ def _is_large(problem: Problem, rules: Sequence[Rule], starts: Array) -> bool:
         return True
     pilot = problem._replace(maxiter=min(problem.maxiter, DEFAULT_STEPS))
     picks = [divmod(runs * i // _PILOTS, len(starts)) for i in range(min(runs, _PILOTS))]
-    steps = [_one_by_one(pilot, rules[rule], starts[start, None]).nit[0] for rule, start in picks]
+    steps = [one_by_one(pilot, rules[rule], starts[start, None]).nit[0] for rule, start in picks]
     # A run that outlasts its trial may well go on to the end.
     return bool(
         np.mean([work(problem.maxiter if n == pilot.maxiter else n) for n in steps]) >= share

@@ -20,9 +20,9 @@ ROW = LANES + 8
 #: The number of step counts whose hoisted values are remembered.
 MEMO = 1024
 
-# Where rows begin. RUN is the lane's place in its batch, COUNT is t at the window's start, and LAST is the
-# number of steps that it takes in this window. From FIRST_COLUMN on, each of the program's columns
-# (x, g, state) has a row for each variable. The kernel's scratch rows follow those.
+# Where rows begin. RUN is the lane's place in its batch, COUNT is t at the window's start, and LAST
+# is the number of steps that it takes in this window. From FIRST_COLUMN on, each of the program's
+# columns (x, g, state) has a row for each variable. The kernel's scratch rows follow those.
 RUN, COUNT, LAST, F, FIRST_COLUMN = range(0, 5 * ROW, ROW)
 
 _SOURCE = Template('''\

@@ -1,6 +1,7 @@
 """Run many starts and methods, and report the best run, each method's record and the minima."""
 
 import html
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from talweg.descent import stopping
 from talweg.descent.ends import Ends
+from talweg.descent.files import PathLike
 from talweg.descent.minibatches import whole_number
 from talweg.descent.minima import Minimum, distinct
 from talweg.descent.minimize import DEFAULT_STEPS
@@ -18,7 +20,7 @@ from talweg.descent.result import Result
 from talweg.descent.sweep import Problem, read_methods, read_starts, run_all
 from talweg.descent.workers import read_workers
 from talweg.objectives.callables import Array
-from talweg.objectives.formula import Formula, as_formula, is_formula
+from talweg.objectives.formula import Formula, as_formula, is_formula, listed
 from talweg.rules.rule import Rule
 from talweg.rules.settings import NONNEGATIVE
 from talweg.views.race import labels
@@ -60,6 +62,7 @@ class Sweep:
     njev = property(lambda self: self.ends.njev)
     status = property(lambda self: self.ends.status)
     success = property(lambda self: self.ends.status == stopping.CONVERGED)
+    failed = property(lambda self: ~self.success & (self.status != stopping.OUT_OF_STEPS))
     x = property(lambda self: self.ends.x.reshape(len(self.rules), *self.starts.shape))
     jac = property(lambda self: self.ends.jac.reshape(len(self.rules), *self.starts.shape))
 
@@ -108,8 +111,7 @@ class Sweep:
         """A `Record` for each method."""
         heights = self.sign * np.array([each.fun for each in self.minima] + [np.nan])
         as_good = np.isclose(heights, heights[0], 1e-6, 1e-9)
-        failed = ~self.success & (self.status != stopping.OUT_OF_STEPS)
-        counts = (each.sum(axis=1) for each in (self.success, as_good[self.basin], failed))
+        counts = (each.sum(axis=1) for each in (self.success, as_good[self.basin], self.failed))
         middle = np.sort(self._scores, axis=1)[:, (len(self.starts) - 1) // 2]
         values = (self.sign * each for each in (self._scores.min(axis=1), middle))
         columns = (each.tolist() for each in (*counts, *values, np.median(self.nit, axis=1)))
@@ -144,20 +146,32 @@ class Sweep:
             return [*parts, "No run reached a minimum."]
         return [*parts, *_first(self.minima_table(), _MOST_MINIMA, "minima")]
 
+    def save(self, path: PathLike, kind: str | None = None) -> None:
+        """Write a figure (png, svg, pdf), or a row for each run (csv).
+
+        `kind` is "basins", or "sensitivity", which is the default for a grid of rates.
+        """
+        from talweg.views.sweep_files import save
+
+        save(self, path, kind)
+
+    def place(self, method: int | str) -> int:
+        """The index of the method with this label."""
+        if not isinstance(method, str):
+            return range(len(self.rules))[method]
+        known = [label.casefold() for label in self.labels]
+        if method.casefold() not in known:
+            raise KeyError(f"no method is labelled {method!r}; choose from {listed(self.labels)}")
+        return known.index(method.casefold())
+
     def __getitem__(self, index: tuple[int | str, int]) -> Result:
         """One run's result. The method is given by its place or its label."""
         if not isinstance(index, tuple) or len(index) != 2:
             raise TypeError(f"a run is sweep[method, start], got sweep[{index!r}]")
-        method, start = index
-        if isinstance(method, str):
-            known = [label.casefold() for label in self.labels]
-            if method.casefold() not in known:
-                raise KeyError(f"no method is labelled {method!r}; choose from {self.labels}")
-            method = known.index(method.casefold())
-        result = self.ends.result((method, start), self.starts.shape[1:])
-        return result.about(
-            rule=self.rules[method], formula=self.formula, bounds=self.problem.bounds
-        )
+        method, formula = self.place(index[0]), self.formula
+        result = self.ends.result((method, operator.index(index[1])), self.starts.shape[1:])
+        facts = {"rule": self.rules[method], "bounds": self.problem.bounds}
+        return result.about(formula=formula, objective=formula, **facts)
 
     def __repr__(self) -> str:
         return "\n\n".join(map(str, self.report()))
@@ -175,7 +189,7 @@ class Sweep:
 
     @cached_property
     def _distinct(self) -> tuple[tuple[Minimum, ...], NDArray[np.int64]]:
-        return distinct(self.ends, self.starts, self.problem.tol, self.sign)
+        return distinct(self.problem, self.ends, self.starts, self.sign)
 
 
 def _first(table: Table, count: int, what: str) -> list[str | Table]:
@@ -213,11 +227,11 @@ def sweep(
         raise ValueError("some of these methods maximise and others minimise; sweep them apart")
     formula = as_formula(fun) if is_formula(fun) else None
     args = args if isinstance(args, tuple) else (args,)
-    if formula and (args or callable(jac)):
+    if formula and (args or (callable(jac) and jac != formula.jac)):
         raise ValueError("a formula takes no jac or args; drop them, or pass a Python function")
     points, box = read_starts(starts, bounds, formula, seed, len(rules))
     maxiter = whole_number("maxiter", DEFAULT_STEPS if maxiter is None else maxiter, 0)
     tol = stopping.TOL if tol is None else NONNEGATIVE.check("tol", tol)
-    problem = Problem(formula or fun, jac, args, box, maxiter, tol)
+    problem = Problem(formula or fun, None if formula else jac, args, box, maxiter, tol)
     ends = run_all(problem, rules, points, read_workers(workers))
     return Sweep(problem, tuple(rules), points, ends)
