@@ -43,7 +43,7 @@ def logistic_regression():
     return res.fun, loss(np.append(theirs.coef_, theirs.intercept_))
 
 
-def neural_network(hidden=32):
+def neural_network(hidden=32, decay=1e-4):
     """The accuracy on digits that were held out, from minibatches: ours, then scikit-learn's."""
     images, labels = datasets.load_digits(return_X_y=True)
     X, X_test, y, y_test = train_test_split(images / 16, labels, random_state=0)
@@ -66,8 +66,11 @@ def neural_network(hidden=32):
 
     start = np.random.default_rng(0).normal(0, 0.1, ends[-1])
     batches = tw.minibatches(X, y, size=64, epochs=60, seed=0)
-    res = tw.minimize(loss, start, "adam", jac=gradient, batches=batches)
-    theirs = MLPClassifier(hidden, "tanh", max_iter=1000, random_state=0).fit(X, y)
+    res = tw.minimize(
+        loss, start, tw.Adam("auto", weight_decay=decay), jac=gradient, batches=batches
+    )
+    theirs = MLPClassifier(hidden, "tanh", alpha=64 * decay, batch_size=64, max_iter=1000)
+    theirs.set_params(random_state=0).fit(X, y)
     return np.mean(forward(res.x, X_test)[2].argmax(1) == y_test), theirs.score(X_test, y_test)
 
 

@@ -22,7 +22,7 @@ from talweg.rules.trace import G, Trace
 
 Bounds = tuple[Array, Array] | None
 
-MOST_FLOATS = 16
+MOST_FLOATS = 32
 # Work is counted in elements stepped by NumPy. Its calls add this much to each step,
 _STEP_WORK = 1_000
 # and starting the compiler takes about as long as this much. Later kernels come sooner.
