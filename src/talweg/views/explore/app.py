@@ -1,5 +1,6 @@
 """The Dash app: it answers the browser's three requests, for a race, a basin map or a file."""
 
+import logging
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +25,7 @@ def create_app(formula: str | None = None) -> Dash:
     app = Dash(
         __name__,
         assets_folder=str(Path(__file__).with_name("assets")),
-        assets_ignore="drawing",  # page.mjs imports it.
+        assets_ignore="drawing|player",  # page.mjs imports them.
         title="talweg",
         update_title=None,
         serve_locally=True,
@@ -32,6 +33,8 @@ def create_app(formula: str | None = None) -> Dash:
     )
     # Modules run late, and the callbacks need page.mjs.
     app.renderer = 'addEventListener("DOMContentLoaded", () => new DashRenderer());'
+    # Browsers fetch an icon again whenever the address changes, as it does while scrubbing.
+    app.index_string = app.index_string.replace("{%favicon%}", '<link rel="icon" href="data:,">')
     app.layout = layout.page()
 
     def answer(request: Message) -> Message:
@@ -45,10 +48,14 @@ def create_app(formula: str | None = None) -> Dash:
     app.callback(Output("file", "data"), Input("ask-file", "data"), prevent_initial_call=True)(
         _file
     )
-    heard = {"answer": "data", "basins": "data", "terrain": "clickData"}
-    for name, prop in heard.items():
-        app.clientside_callback(ClientsideFunction("talweg", name), Input(name, prop))
-    app.clientside_callback(ClientsideFunction("talweg", "moved"), Input("terrain", "relayoutData"))
+    listeners = {
+        "answered": Input("answer", "data"),
+        "basinsAnswered": Input("basins", "data"),
+        "pointed": Input("terrain", "clickData"),
+        "dragged": Input("terrain", "relayoutData"),
+    }
+    for name, heard in listeners.items():
+        app.clientside_callback(ClientsideFunction("talweg", name), heard)
     return app
 
 
@@ -64,6 +71,9 @@ def _replying(function: Callable[[Message], Message]) -> Callable[[Message], Mes
             body = {"error": error.problem, "place": place}
         except (ValueError, TypeError) as error:
             body = {"error": str(error)}
+        except Exception:  # The page sends nothing more until it has a reply.
+            logging.getLogger(__name__).exception("The page's request failed")
+            body = {"error": "talweg failed at this; its terminal has the details"}
         return {"serial": request["serial"], **body}
 
     return reply
@@ -73,14 +83,15 @@ def _answer(query: dict[str, str], edit: list[str] | None, has: dict[str, str]) 
     query = edited(query, *edit) if edit else query
     view = read_view(query)
     method, function = view.chosen, (view.formula.text, view.window)
-    progress, equations = pictures.progress(view), typeset.rule_lines(method.rule)
+    formula, equations = typeset.function_lines(view.formula), typeset.rule_lines(method.rule)
+    progress, in_space = pictures.progress(view), view.mode == "surface" and view.start
     knobs = [(knob.key, knob.stops) for knob in (*method.rate_knobs, *method.knobs)]
     # Each part of the page, what it depends on, and how it is made. Only changed ones are sent.
     parts: dict[str, tuple[str, Any, Callable[[], Any]]] = {
-        "terrain": ("figure", (function, view.mode == "surface"), lambda: pictures.terrain(view)),
+        "terrain": ("figure", (function, in_space), lambda: pictures.terrain(view)),
         "progress": ("figure", progress, lambda: progress),
-        "function": ("children", function[0], lambda: typeset.function_lines(view.formula)),
-        "equations": ("children", equations, lambda: equations),
+        "function": ("children", formula, lambda: layout.mathematics(formula)),
+        "equations": ("children", equations, lambda: layout.mathematics(equations)),
         "settings": ("children", knobs, lambda: layout.settings(method)),
         "chosen": ("options", [m.name for m in view.methods], lambda: layout.method_tabs(view)),
         "view": ("options", len(view.start), lambda: layout.mode_tabs(view)),
@@ -89,15 +100,21 @@ def _answer(query: dict[str, str], edit: list[str] | None, has: dict[str, str]) 
     new = {
         name: {p: make()} for name, (p, _, make) in parts.items() if has.get(name) != marks[name]
     }
+    runs = []
+    for place, each in enumerate(view.methods):
+        key = f"run {each.name}"
+        marks[key] = repr((view.formula.text, view.start, view.steps, each.rule))
+        numbers = {} if has.get(key) == marks[key] else {"numbers": _numbers(view, place)}
+        runs.append(_legend(view, place) | numbers)
     reply = {
         "query": query,
         "has": marks,
         "values": layout.values(view),
         "variables": view.formula.variables,
         "steps": view.steps,
-        "runs": [_run(view, place) for place in range(len(view.methods))],
+        "runs": runs,
         "minima": pictures.minima(view),
-        "basins": repr((function, method.rule, view.steps, view.grid)),
+        "basins": repr((function, method.rule, view.grid)),
         "python": recipes.code(view),
         "command": recipes.command(view),
     }
@@ -106,28 +123,35 @@ def _answer(query: dict[str, str], edit: list[str] | None, has: dict[str, str]) 
     return reply
 
 
-def _run(view: View, place: int) -> Message:
-    """A run's numbers. Each quantity is a list of columns, one for each of its elements."""
+def _legend(view: View, place: int) -> Message:
     run, method, style = view.race[place], view.methods[place], scene.style(place)
-    history = run.result.history
-
-    def columns(values: Any) -> list[str]:
-        each = values.T if values.ndim > 1 else [values]
-        return [pictures.packed(column)["bdata"] for column in each]
-
-    picked = "automatic" if method.pace == AUTOMATIC else "picked" if method.picked else ""
     return {
         "name": method.name,
         "label": run.label,
         "colour": style.colour,
         "dashed": style.dashed,
-        "origin": picked,
+        "origin": "automatic" if method.pace == AUTOMATIC else "picked" if method.picked else "",
         "failure": run.failure,
+    }
+
+
+def _numbers(view: View, place: int) -> Message:
+    """Every step of a run. Each quantity is a list of columns, one for each of its elements."""
+    run, further = view.race[place], view.one_step_further(place)
+    # The last point has a gradient and a move too, if a longer run passes through it.
+    moves = further if np.array_equal(further.path[:-1], run.path) else run
+    history = moves.result.history
+
+    def columns(values: Any) -> list[str]:
+        each = values.T if values.ndim > 1 else [values]
+        return [pictures.packed(column)["bdata"] for column in each]
+
+    return {
         "x": columns(run.path),
-        "f": columns(history.fun),
+        "f": columns(run.result.history.fun),
         "gradient": columns(history.grad),
         "rate": columns(history.lr),
-        "move": columns(np.diff(run.path, axis=0)),
+        "move": columns(np.diff(moves.path, axis=0)),
         "state": [[name, columns(values)] for name, values in history.state.items()],
     }
 
@@ -135,7 +159,9 @@ def _run(view: View, place: int) -> Message:
 def _basins(request: Message) -> Message:
     from talweg.views.explore.basins import basin_map  # The first picture doesn't need sweeps.
 
-    return basin_map(read_view(request["query"]))
+    pixels, minima, caption = basin_map(read_view(request["query"]))
+    image = {"pixels": pictures.packed(pixels, "u1")["bdata"], "width": pixels.shape[1]}
+    return {**image, "minima": minima, "caption": caption}
 
 
 def _file(request: Message) -> Any:

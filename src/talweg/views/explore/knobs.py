@@ -22,7 +22,7 @@ def _decades(low: int, high: int, marks: str = "1 2 5") -> list[float]:
     return [float(f"{mark}e{power}") for power in range(low, high) for mark in marks.split()]
 
 
-_RATES = [*_decades(-6, 1, "1 1.2 1.5 2 2.5 3 4 5 6 8"), 10.0]
+_RATES = [*_decades(-6, 2, "1 1.2 1.5 2 2.5 3 4 5 6 8"), 100.0]
 # What matters in a decay factor is its distance from 1, so the stops crowd there.
 _SHARES = [*(n / 20 for n in range(16)), *(n / 100 for n in range(80, 100))]
 _SHARES += [0.995, 0.998, 0.999, 0.9999, 1.0]

@@ -46,7 +46,7 @@ def _sidebar() -> html.Aside:
             _group("Methods", _keyed("m", dcc.Checklist(names, [], id="m"))),
             _group("Settings", _keyed("chosen", dcc.RadioItems([], id="chosen", className="tabs"))),
             html.Div(id="settings"),
-            dcc.Markdown(id="equations", mathjax=True),
+            html.Div(id="equations"),
         ]
     )
 
@@ -66,7 +66,7 @@ def _stage() -> html.Main:
     player = [html.Button("Pause", id="play"), html.Label(html.Span("Step"), id="scrubber")]
     return html.Main(
         [
-            dcc.Markdown(id="function", mathjax=True),
+            html.Div(id="function"),
             html.Div(tools, id="tools"),
             html.Div([html.Div(id="hint", role="status"), _alert("problem")], id="notes"),
             _plot("terrain", "The function, with each method's path"),
@@ -98,6 +98,11 @@ def settings(method: Method) -> list[Any]:
         *map(_slider, [*method.rate_knobs, *method.knobs]),
         _keyed(f"{name}-on", ticks),
     ]
+
+
+def mathematics(markdown: str) -> dcc.Markdown:
+    # MathJax replaces the nodes that Dash would update, so new text needs a new component.
+    return dcc.Markdown(markdown, id=f"mathematics{hash(markdown)}", mathjax=True)
 
 
 def method_tabs(view: View) -> list[dict[str, Any]]:

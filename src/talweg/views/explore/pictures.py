@@ -85,14 +85,18 @@ def _surface(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
         "contours": {axis: {"highlight": False} for axis in "xyz"},
         "hoverinfo": "skip",
     }
-    names, sides = [*view.formula.variables, "f"], [*view.window, _heights(fs)]
+    low, high = _heights(fs, margin=0)
+    # The highest corners are cut off, or they would flatten the part where the race is run.
+    top = max(view.formula(view.start), np.nanquantile(np.append(fs, low), 0.9))
+    heights = _padded(low, min(high, top))
+    names, sides = [*view.formula.variables, "f"], [*view.window, heights]
     space = {
-        f"{axis}axis": {"title": {"text": name}, "range": side, "nticks": 5, "showspikes": False}
+        f"{axis}axis": {"title": {"text": name}, "range": side, "nticks": 5, "zeroline": False}
         for axis, name, side in zip("xyz", names, sides, strict=True)
     }
-    eye = dict(zip("xyz", view.eye or (0.75, -1.3, 1.15), strict=True))
+    eye = dict(zip("xyz", view.eye or (0.45, -1.15, 1.55), strict=True))
     space["camera"] = {"eye": eye, "center": {"x": 0, "y": 0, "z": -0.2}}
-    space["aspectratio"] = {"x": 1.15, "y": 1.15, "z": 0.65}
+    space["aspectratio"] = {"x": 1.15, "y": 1.15, "z": 0.5}
     return _figure([surface], scene=space, margin=dict.fromkeys("lrtb", 0), hovermode=False)
 
 
@@ -133,7 +137,7 @@ def _bands(fs: Array) -> tuple[Array, int]:
     return np.interp(fs, levels, np.arange(len(levels))), len(levels) - 1
 
 
-def _heights(fs: Array) -> tuple[float, float]:
+def _heights(fs: Array, margin: float = 0.05) -> tuple[float, float]:
     """The range of f to show: all of it, short of a pole."""
     if not (finite := fs[np.isfinite(fs)]).size:
         return -1.0, 1.0
@@ -142,11 +146,12 @@ def _heights(fs: Array) -> tuple[float, float]:
     return _padded(
         lowest if low - lowest < reach else low - reach / 10,
         highest if highest - high < reach else high + reach / 10,
+        margin,
     )
 
 
-def _padded(low: float, high: float) -> tuple[float, float]:
-    margin = 0.05 * (high - low if high - low > 1e-12 * abs(high) else 10 * max(1.0, abs(high)))
+def _padded(low: float, high: float, margin: float = 0.05) -> tuple[float, float]:
+    margin *= high - low if high - low > 1e-12 * abs(high) else 10 * max(1.0, abs(high))
     return float(low - margin), float(high + margin)
 
 
@@ -155,6 +160,7 @@ def _axis(title: str, side: Any, **more: Any) -> dict[str, Any]:
         "title": {"text": title, "standoff": 6},
         "range": list(side),
         "zeroline": False,
+        "automargin": True,
         "showline": True,
         "mirror": True,
         "ticks": "outside",

@@ -25,7 +25,7 @@ def command(view: View) -> str:
     words = ["talweg", "compare", f" {formula}" if formula.startswith("-") else formula]
     words += [f"--start={point_text(view.start, ',')}", "--steps", str(view.steps)]
     words += [word for method in view.methods for word in ("-m", method_text(method.rule))]
-    return " ".join(map(_quoted, words))
+    return " ".join(map(quoted, words))
 
 
 def _python(value: Any) -> str:
@@ -39,7 +39,7 @@ def _python(value: Any) -> str:
     return f"{module}.{type(value).__name__}({', '.join(given)})"
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     """Double quotes where no shell reads anything inside them, since cmd.exe knows no others."""
     if re.fullmatch(r"[\w.-]+", word, re.ASCII):
         return word

@@ -22,6 +22,7 @@ class _Handler(WSGIRequestHandler):
 def listen(formula: str | None = None, port: int = 0) -> BaseWSGIServer:
     """A server that has its port, ready for `serve_forever`. Port 0 takes any free one."""
     app = create_app(formula)
+    app.server.debug = False  # whatever FLASK_DEBUG says
     # Another site can point a name of its own at 127.0.0.1, but its requests then carry that name.
     app.server.config.update(TRUSTED_HOSTS=[HOST, "localhost"], MAX_CONTENT_LENGTH=_LARGEST_REQUEST)
     policy = (

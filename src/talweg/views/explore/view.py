@@ -1,6 +1,7 @@
 """What the page shows, read from the query of its URL, and how an edit changes that query."""
 
 import functools
+import itertools
 import math
 import re
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from talweg.rules.rule import Rule
 from talweg.views import scene
 from talweg.views.explore.knobs import Method, check_choice, number, read_method
 from talweg.views.landscape import Array, Landscape
-from talweg.views.race import DEFAULT_METHODS, Race, compare
+from talweg.views.race import DEFAULT_METHODS, Race, Run, compare
 from talweg.views.rates import fixed_rate
 
 LONGEST_FORMULA = 500
@@ -50,8 +51,17 @@ class View:
 
     @functools.cached_property
     def race(self) -> Race:
-        rules = [method.rule for method in self.methods]
-        return compare(self.formula, rules, self.start, steps=self.steps)
+        runs = (_run(self.formula.name, each.rule, self.start, self.steps) for each in self.methods)
+        return Race(Landscape.of(self.formula), tuple(runs), self.steps)
+
+    def one_step_further(self, place: int) -> Run:
+        return _run(self.formula.name, self.methods[place].rule, self.start, self.steps + 1)
+
+
+@functools.lru_cache(maxsize=64)
+def _run(formula: str, rule: Rule, start: Point, steps: int) -> Run:
+    """Cached, since a slider changes one method and leaves the rest."""
+    return compare(formula, rule, start, steps=steps)[0]
 
 
 def read_view(query: Mapping[str, str]) -> View:
@@ -59,7 +69,7 @@ def read_view(query: Mapping[str, str]) -> View:
     formula = read_formula(query["f"])
     names = formula.variables
     steps = _count("steps", query.get("steps", "200"), 1, MOST_STEPS)
-    grid = _count("the grid", query.get("grid", "120"), 2, MOST_GRID)
+    grid = _count("the grid", query.get("grid", "200"), 2, MOST_GRID)
     mode = check_choice("the view", query.get("view", "map"), MODES)
     if text := query.get("start", "").strip():
         start = _numbers("the start", text, names)
@@ -114,9 +124,12 @@ def edited(query: Query, key: str, value: str) -> Query:
         box = scene.window(view.race) if value == "fit" else _scaled(view.window, _ZOOMS[value])
         new["window"] = point_text(tuple(_rounded(box).ravel().tolist()), ",")
     elif key == "click":
-        window = np.array(read_view(query).window)
+        view = read_view(query)
+        window = np.array(view.window)
         point = np.array(_numbers("a click", value, ("x", "y"))[: len(window)])
         new = {**query, "start": point_text(tuple(_rounded(window, point).tolist()), ",")}
+        if view.mode == "basins":  # The map is of one rate, which a new start must not change.
+            new |= {knob.key: knob.text for knob in view.chosen.rate_knobs[:1]}
     return {name: text for name, text in new.items() if text or name == "m" or name.endswith("-on")}
 
 
@@ -182,7 +195,11 @@ def _window(formula: Formula, start: Point, text: str) -> Box:
 def _window_of(name: str) -> Array:
     box = scene.window(Race(Landscape.of(name), (), 0))
     widths = np.diff(box)[:, 0]
-    return _scaled(box, [[_ASPECT], [1.0]]) if len(box) == 2 and widths[0] == widths[1] else box
+    if len(box) == 2 and 0.4 < (aspect := widths[0] / widths[1]) < _ASPECT:
+        # Widened from 0, a window that ends where f does, as for log(x), still ends there.
+        fixed = 0 if box[0, 0] <= 0 <= box[0, 1] else box[0].mean()
+        return np.array([fixed + (box[0] - fixed) * _ASPECT / aspect, box[1]])
+    return box
 
 
 def _usual_window(formula: Formula) -> Array:
@@ -191,13 +208,13 @@ def _usual_window(formula: Formula) -> Array:
 
 
 def _usual_start(formula: Formula) -> Point:
-    """A point well off the centre of the window, where f is defined."""
+    """A point on a slope, well off the centre of the window."""
     box = _usual_window(formula)
-    shares = np.array([0.85, 0.15, 0.7, 0.3, 0.56, 0.44, 0.97, 0.03])
-    for share in np.stack(np.meshgrid(shares, shares - 0.02), axis=-1).reshape(-1, 2):
-        point = box[:, 0] + share[: len(box)] * np.diff(box)[:, 0]
-        if _is_defined(formula, start := tuple(_rounded(box, point, 2).tolist())):
-            return start
+    for shares in ((0.85, 0.2), (0.7, 0.35), (0.56, 0.46), (0.97, 0.03)):
+        corners = itertools.product(*(low + np.array(shares) * (high - low) for low, high in box))
+        starts = [tuple(_rounded(box, np.array(corner), 2).tolist()) for corner in corners]
+        if starts := [start for start in starts if _is_defined(formula, start)]:
+            return max(starts, key=lambda start: math.hypot(*formula.jac(start)))
     raise ValueError(
         "f isn't finite anywhere near the origin; shift or scale the variables so that it is"
     )
@@ -207,7 +224,7 @@ def _is_defined(formula: Formula, point: Point) -> bool:
     return math.isfinite(formula(point))
 
 
-def _scaled(box: Box | Array, factor: float | list[list[float]]) -> Array:
+def _scaled(box: Box | Array, factor: float) -> Array:
     centre = np.mean(box, axis=1, keepdims=True)
     return centre + (np.array(box) - centre) * factor  # type: ignore[no-any-return]
 

@@ -23,8 +23,9 @@ export function frameOf(id) {
 // Clears a graph's canvas, and calls `draw` with a pen and a map from data to pixels.
 function onCanvas(id, draw) {
   const canvas = $(`${id}-paths`), frame = frameOf(id), pen = canvas.getContext("2d");
-  canvas.width = canvas.clientWidth * devicePixelRatio;
-  canvas.height = canvas.clientHeight * devicePixelRatio;
+  const size = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+  if (String(size) !== String([canvas.width, canvas.height])) [canvas.width, canvas.height] = size;
+  pen.reset();
   if (!frame) return;
   const { box: [left, top, width, height], xs, ys, log } = frame;
   const share = (value, [low, high]) => (value - low) / (high - low);
@@ -84,9 +85,9 @@ export function drawPaths({ runs, minima, values }, step, basins) {
     trails(pen, shown, step, values.chosen, point);
     dot(pen, point(runs[0], 0), 4.5, "white", "#1d2730");
   });
-  onCanvas("progress", (pen, place, { box: [, top, , height] }) => {
+  onCanvas("progress", (pen, place, { box: [left, top, width, height], xs }) => {
     pen.fillStyle = "#8794a1";
-    pen.fillRect(place(step, 1)[0], top, 1, height);
+    pen.fillRect(left + (width * step) / xs[1], top, 1, height);
     trails(pen, runs, step, values.chosen, (run, k) => place(k, run.f[0][k]));
   });
 }
@@ -95,11 +96,14 @@ export function drawPaths({ runs, minima, values }, step, basins) {
 export function drawInSpace({ runs }, step) {
   const space = graph("terrain");
   if (space?.data?.[0]?.type !== "surface") return;
+  const [low, high] = space.layout.scene.zaxis.range;
+  const lifted = (f) => f + (high - low) / 100; // Or the surface would hide half of each line.
   const traces = runs.flatMap((run) => {
     const end = Math.min(step, run.last) + 1, color = run.colour;
     const part = (from) => {
       const [x, y, z] = [...run.x, ...run.f].map((column) => column.slice(from, end));
-      return { type: "scatter3d", x, y, z, line: { color, width: 6 }, marker: { color, size: 5 } };
+      const look = { line: { color, width: 6 }, marker: { color, size: 5 } };
+      return { type: "scatter3d", x, y, z: z.map(lifted), ...look };
     };
     return [{ ...part(0), mode: "lines" }, { ...part(end - 1), mode: "markers" }];
   });
@@ -109,29 +113,30 @@ export function drawInSpace({ runs }, step) {
 function short(value) {
   if (value === undefined) return "";
   const size = Math.abs(value), plain = size === 0 || (size >= 1e-3 && size < 1e5);
-  const text = plain ? String(+value.toPrecision(size < 0.1 ? 3 : 4)) : value.toExponential(1);
+  const text = plain ? String(+value.toPrecision(size < 0.1 ? 3 : 4)) : value.toExponential(1).replace(".0", "");
   return text.replaceAll("-", "−").replace("Infinity", "∞").replace("e+", "e");
 }
 
 export function drawNumbers({ runs, variables, values }, step) {
-  const header = ["method", "rate", variables.join(", "), "f", "gradient", "state", "move"];
+  const header = ["method", "rate", variables.join(", "), "f", "gradient", "move", "state"];
   const rows = runs.map((run) => {
     const k = Math.min(step, run.last);
     const at = (columns) => columns.map((c) => element("span", [short(c[k])], { className: "n" }));
     const swatch = element("i", [], { className: run.dashed ? "dashed" : "" });
     swatch.style.borderColor = run.colour;
     const state = run.state.flatMap(([name, columns]) => [element("b", [name]), ...at(columns)]);
-    const ending = run.failure ? `${run.failure}, at step ${run.last}` : "the last step";
+    const ending = `ended at step ${run.last}`;
+    const leaving = k < run.rate[0].length ? [at(run.gradient), at(run.move), state] : [[], [], [element("em", [ending])]];
     const cells = [
       [swatch, run.label],
-      [short(run.rate[0][Math.min(k, run.last - 1)]), element("small", [run.origin])],
+      [short(run.rate[0][Math.min(k, run.rate[0].length - 1)]), element("small", [run.failure ?? run.origin])],
       at(run.x),
       at(run.f),
-      ...(k < run.last ? [at(run.gradient), state, at(run.move)] : [[element("em", [ending])], [], []]),
+      ...leaving,
     ];
-    const className = [run.name === values.chosen && "chosen", run.failure && "failed"];
     const row = element("tr", cells.map((cell) => element("td", cell)));
-    row.classList.add(...className.filter(Boolean));
+    row.classList.toggle("chosen", run.name === values.chosen);
+    row.classList.toggle("failed", Boolean(run.failure));
     row.dataset.method = run.name;
     return row;
   });

@@ -1,162 +1,154 @@
-// Sends each edit to the server, keeps the URL and the controls in step, and plays the race.
+// Sends each edit to the server, and keeps the controls and the URL in step with its answers.
 
-import { $, drawInSpace, drawNumbers, drawPaths, element, frameOf, graph } from "./drawing.mjs";
+import { $, element, frameOf } from "./drawing.mjs";
+import * as player from "./player.mjs";
 
-const PLAYING_TIME = 8000; // ms for a whole race
-const TYPING_PAUSE = 400;
+const TYPING_PAUSE = 400; // ms
 const HINTS = {
-  map: "Click to set the start. Drag to zoom.",
+  map: "Click the picture to set the start. Drag to zoom.",
   surface: "Drag to turn the surface. Scroll to zoom.",
   basins: "Running a grid of starts…",
+  silence: "No answer yet. If talweg explore has stopped, start it again and reload.",
 };
 
 const { step: linkedStep, ...linked } = Object.fromEntries(new URLSearchParams(location.search));
-const scrubber = element("input", [], { type: "range", id: "step", min: 0, value: 0 });
 const edits = new Map(); // One is sent at a time, so a drag can't queue up stale work.
-let race, basins, source, asked, askedBasins, drawn, typing, linking;
-let serial = 0, step = 0, playing = false, turning = false, lastTime = 0;
+const refused = new Set(); // the controls that hold a bad value
+const timers = {};
+let race, basins, asked, askedBasins, source, typed;
+let serial = 0;
 
 const setProps = (id, props) => dash_clientside.set_props(id, props);
 const send = (id, data) => setProps(id, { data: { ...data, serial: ++serial } });
-const bytes = (text) => Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
+const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
 const columns = (texts) => texts.map((text) => new Float64Array(bytes(text).buffer));
 
+function after(name, delay, action) {
+  clearTimeout(timers[name]);
+  timers[name] = action && setTimeout(action, delay);
+}
+
+function hint(news) {
+  const mode = race?.values.view ?? "map";
+  $("hint").textContent = news ?? (mode === "basins" && basins ? basins.caption : HINTS[mode]);
+}
+
+function complain(id, text = "", place = null) {
+  const [before, [wrong = " ", ...rest]] = place ?? ["", ""];
+  const excerpt = [before.slice(-40), element("mark", [wrong]), rest.slice(0, 20).join("")];
+  $(id).replaceChildren(...(place ? [element("code", excerpt)] : []), ...(text ? [text] : []));
+  if (id === "mistake") $("f").ariaInvalid = Boolean(text);
+}
+
 function edit(key, value) {
-  edits.set(key, value);
+  edits.set(key, value.slice(0, 20000)); // far more than any limit, and less than the server refuses
   ask();
 }
 
 function ask(query = race?.query) {
   if (asked || !query || (race && !edits.size)) return;
   const [change] = race ? edits : [];
-  asked = { key: change?.[0], since: performance.now() };
+  asked = { key: change?.[0] };
   edits.delete(asked.key);
+  $("page").ariaBusy = true;
+  after("silence", 8000, () => hint(HINTS.silence));
   send("ask", { query, edit: change, has: race?.has ?? {} });
 }
 
-function complain(text = "", place = null, id = "problem") {
-  const [before, [wrong = " ", ...after]] = place ?? ["", ""];
-  const excerpt = [before.slice(-40), element("mark", [wrong]), after.slice(0, 20).join("")];
-  const sentence = text && `${text[0] === "f" ? "f" : text[0].toUpperCase()}${text.slice(1)}.`;
-  $(id).replaceChildren(...(place ? [element("code", excerpt)] : []), ...(text ? [sentence] : []));
-  if (id === "mistake") $("f").ariaInvalid = Boolean(text);
-}
-
-function answer(reply) {
+function answered(reply) {
   if (!reply) return begin();
-  if (reply.refused) return complain(reply.refused);
-  const { key } = asked, opening = !race;
-  asked = null;
-  if (key || reply.error) {
-    complain(reply.error, reply.place, key === "f" || reply.place ? "mistake" : "problem");
+  if (reply.refused) return complain("problem", reply.refused);
+  const { key } = asked;
+  asked = $("page").ariaBusy = null;
+  after("silence");
+  if (!race && reply.error) {
+    complain("problem", `This link can't be shown: ${reply.error}`, reply.place);
+    return ask({});
   }
+  if (key) complain("problem");
+  if (key) complain(key === "f" ? "mistake" : "problem", reply.error, reply.place);
   if (!reply.error) accept(reply, key);
   else if (key === "m") setProps("m", { value: race.values.m });
-  // A link that can't be read leaves its message over the example.
-  ask(opening && reply.error ? {} : undefined);
+  else if (key !== "f") refused.add(key);
+  ask();
+}
+
+// A run that hasn't changed comes without its numbers.
+function unpacked({ numbers, ...run }) {
+  if (!numbers) return { ...race.runs.find(({ name }) => name === run.name), ...run };
+  const { state, ...rest } = numbers;
+  for (const [name, texts] of Object.entries(rest)) run[name] = columns(texts);
+  const entries = state.map(([name, texts]) => [name, columns(texts)]);
+  return { ...run, state: entries, last: run.f[0].length - 1 };
 }
 
 function accept(reply, key) {
   const before = race;
-  const runs = reply.runs.map((run) => {
-    const keys = ["x", "f", "gradient", "rate", "move"];
-    const read = Object.fromEntries(keys.map((name) => [name, columns(run[name])]));
-    const state = run.state.map(([name, texts]) => [name, columns(texts)]);
-    return { ...run, ...read, state, last: read.f[0].length - 1 };
-  });
-  race = { ...reply, runs };
+  race = { ...reply, runs: reply.runs.map(unpacked) };
   for (const [id, value] of Object.entries(race.values)) {
     const control = $(id), own = control?.closest("[data-key]").dataset.key;
     const inHand = edits.has(own) || (own === key && control === source);
-    if (!control || inHand || String(before?.values[id]) === String(value)) continue;
+    const same = !refused.has(own) && String(before?.values[id]) === String(value);
+    if (!control || inHand || same) continue;
     if (control.tagName === "SELECT") control.value = value;
     else setProps(id, { value });
   }
+  refused.clear();
   $("page").dataset.view = race.values.view;
-  scrubber.max = race.steps;
-  if (!before && /^\d+$/.test(linkedStep)) go(+linkedStep);
-  else if (!before || ["f", "start", "click", "steps"].includes(key)) replay();
+  present();
+  if (!before && /^\d+$/.test(linkedStep)) player.go(+linkedStep);
+  else if (!before || ["f", "start", "click", "steps"].includes(key)) player.replay();
   link();
-  askBasins();
 }
 
-function askBasins() {
+// The basin map may need a compiler, so it is asked for apart and never holds up the race.
+function present() {
+  const wanted = race.values.view === "basins";
   if (basins?.of !== race.basins) basins = null;
-  if (race.values.view !== "basins" || basins || askedBasins) return;
-  askedBasins = race.basins;
-  send("ask-basins", { query: race.query });
+  if (wanted && !basins && !askedBasins) {
+    askedBasins = race.basins;
+    send("ask-basins", { query: race.query });
+  }
+  player.show(race, wanted && basins?.image ? basins : null);
+  hint();
 }
 
-function basinsArrived(reply) {
+function basinsAnswered(reply) {
   if (!reply) return;
-  basins = { ...reply, of: askedBasins };
-  askedBasins = drawn = null;
-  if (reply.error) complain(reply.error);
-  else {
+  basins = { caption: reply.error, ...reply, of: askedBasins };
+  askedBasins = null;
+  if (reply.pixels) {
     const pixels = new ImageData(new Uint8ClampedArray(bytes(reply.pixels)), reply.width);
     basins.image = new OffscreenCanvas(pixels.width, pixels.height);
     basins.image.getContext("2d").putImageData(pixels, 0, 0);
   }
-  askBasins();
+  present();
 }
 
 function address() {
-  const query = new URLSearchParams({ ...race.query, ...(playing ? {} : { step: Math.floor(step) }) });
+  const query = new URLSearchParams(race.query);
+  if (!player.playing) query.set("step", Math.floor(player.step));
   return `${location.origin}/?${String(query).replaceAll("%2C", ",")}`;
 }
 
-function link() {
-  clearTimeout(linking); // Browsers limit how often the address may change.
-  linking = setTimeout(() => history.replaceState(null, "", address()), 150);
-}
+// Browsers limit how often the address may change.
+const link = () => after("link", 150, () => history.replaceState(null, "", address()));
 
-function go(to, play = false) {
-  step = Math.max(0, Math.min(race.steps, to));
-  playing = play;
-  $("play").textContent = play ? "Pause" : "Play";
-  link();
-}
-
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
-const replay = () => (calm.matches ? go(race.steps - 1) : go(0, true));
-const toggle = () => go(!playing && step >= race.steps - 1 ? 0 : step, !playing);
-
-function frame(time) {
-  requestAnimationFrame(frame);
-  const elapsed = Math.min(100, time - lastTime);
-  lastTime = time;
-  $("page").classList.toggle("busy", Boolean(asked) && time - asked.since > 300);
-  if (!race) return;
-  if (playing) step += (elapsed * Math.max(race.steps, 30)) / PLAYING_TIME;
-  // It rests before the last point, which has no gradient or move to show.
-  if (playing && step >= race.steps - 1) go(Math.max(1, race.steps - 1));
-  const k = Math.floor(step), mode = race.values.view;
-  const frames = [frameOf("terrain"), frameOf("progress"), graph("terrain")?.data?.length];
-  const now = JSON.stringify([race.serial, k, turning, frames]);
-  if (now === drawn) return;
-  drawn = now;
-  const map = mode === "basins" && basins?.image ? basins : null;
-  drawPaths(race, k, map);
-  if (mode === "surface" && !turning) drawInSpace(race, k); // Redrawing would end a drag.
-  drawNumbers(race, k);
-  scrubber.value = k;
-  $("count").textContent = `${k} / ${race.steps}`;
-  const hint = map?.caption ?? HINTS[mode];
-  if ($("hint").textContent !== hint) $("hint").textContent = hint;
-  $("page").dataset.drawn = race.serial;
+function enterFormula() {
+  if (typed !== undefined) edit("f", typed);
+  typed = undefined;
 }
 
 function changed({ type, target }) {
-  const holder = target.closest("[data-key]"), stops = target.closest("[data-stops]");
-  if (!holder || target.tagName === "BUTTON") return;
+  const holder = target.closest("[data-key]"), slider = target.closest("[data-stops]");
+  if (!holder) return;
   const { key } = holder.dataset;
   source = target;
-  if (stops) {
-    if (type === "input") edit(key, JSON.parse(stops.dataset.stops)[target.value]);
+  if (slider) {
+    if (type === "input") edit(key, JSON.parse(slider.dataset.stops)[target.value]);
   } else if (target.id === "f") {
-    clearTimeout(typing);
-    const text = target.value, known = () => text === race?.values.f && !$("mistake").textContent && !asked;
-    typing = setTimeout(() => known() || edit(key, text), type === "input" ? TYPING_PAUSE : 0);
+    if (type === "input") typed = target.value;
+    after("typing", type === "input" ? TYPING_PAUSE : 0, enterFormula);
   } else if (type === "change") {
     const ticked = [...holder.querySelectorAll("input:checked")].map((box) => box.value);
     edit(key, target.type === "checkbox" ? ticked.join() : target.value);
@@ -173,48 +165,38 @@ async function clicked({ target }) {
   if (download) send("ask-file", { query: race.query, suffix: download });
   if (copy) await navigator.clipboard.writeText(race[copy] ?? address());
   if (copy || download) {
-    $("hint").textContent = copy ? `${target.textContent} copied.` : "Preparing the file…";
-    target.animate({ background: ["#9fd6c0", "white"] }, 900);
+    hint(copy ? `${target.textContent} copied.` : "Preparing the file…");
+    after("hint", 2000, hint);
   }
-}
-
-function pressed(event) {
-  if (!race || event.target.closest("input, select, button") || event.altKey) return;
-  const stride = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (stride) go(Math.floor(step) + stride);
-  else if (event.key === " ") toggle();
-  else return;
-  event.preventDefault();
 }
 
 function begin() {
   if (!$("scrubber")) return requestAnimationFrame(begin);
-  $("scrubber").append(scrubber);
-  scrubber.oninput = () => race && go(+scrubber.value);
-  $("play").onclick = () => race && toggle();
+  player.connect(link);
+  // The rows are remade at every step, too soon for a whole click.
   $("numbers").onpointerdown = ({ target }) => {
     const { method } = target.closest("tr")?.dataset ?? {};
+    source = null;
     if (method) edit("chosen", method);
   };
-  $("terrain-paths").parentNode.addEventListener("pointerdown", () => (turning = true));
-  const heard = { input: changed, change: changed, click: clicked, keydown: pressed };
-  for (const [type, listener] of Object.entries(heard)) addEventListener(type, listener, true);
-  addEventListener("pointerup", () => setTimeout(() => (turning = false)));
-  requestAnimationFrame(frame);
+  const listeners = { input: changed, change: changed, click: clicked };
+  for (const [type, listener] of Object.entries(listeners)) addEventListener(type, listener, true);
   setTimeout(() => ask(linked));
 }
 
-function moved(change) {
+function dragged(change) {
   const eye = change?.["scene.camera"]?.eye;
   if (eye) return edit("eye", [eye.x, eye.y, eye.z].map((value) => value.toFixed(2)).join());
   if (!Object.keys(change ?? {}).some((name) => name.includes("axis.range"))) return;
-  const { xs, ys } = frameOf("terrain");
-  edit("window", [xs, ys].slice(0, race.variables.length).flat().map((v) => +v.toPrecision(8)).join());
+  const { xs, ys } = frameOf("terrain"), sides = [xs, ys].slice(0, race.variables.length);
+  edit("window", sides.flat().map((value) => +value.toPrecision(10)).join());
 }
 
-function terrain(click) {
-  if (click && race.values.view !== "surface") edit("click", `${click.points[0].x},${click.points[0].y}`);
+function pointed(click) {
+  const { x, y } = click?.points[0] ?? {};
+  if (click && race.values.view !== "surface") edit("click", `${x},${y}`);
+  if (click) setProps("terrain", { clickData: null }); // Or the same point couldn't be clicked again.
 }
 
-const listeners = { answer, basins: basinsArrived, terrain, moved };
-window.dash_clientside = { ...window.dash_clientside, talweg: listeners };
+const talweg = { answered, basinsAnswered, dragged, pointed };
+window.dash_clientside = { ...window.dash_clientside, talweg };

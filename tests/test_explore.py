@@ -1,0 +1,467 @@
+"""The page of `talweg explore`, driven in Chromium, and the server behind it."""
+
+import csv
+import http.client
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import numpy as np
+import openpyxl
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+import talweg as tw
+from benchmarks.explore import CHROMIUM_FLAGS
+from talweg import cli
+from talweg.objectives.functions import BUILT_INS
+from talweg.rules.methods import RULES
+from talweg.views.explore import listen, pictures, recipes, typeset
+from talweg.views.explore.basins import basin_map
+from talweg.views.explore.knobs import PACES
+from talweg.views.explore.view import edited, read_view
+
+# Each step of this GD multiplies x by 0.8 and y by 0.6.
+BOWL = {"f": "x^2 + 2y^2", "start": "4,-3", "steps": "20", "m": "gd", "gd-lr": "0.1", "step": "0"}
+MARKUP = "<img src=x onerror=alert(1)>"
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def server():
+    server = listen()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server
+    server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def context():
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium isn't on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        yield browser.new_context(
+            viewport={"width": 1366, "height": 768},
+            permissions=["clipboard-read", "clipboard-write"],
+        )
+
+
+@pytest.fixture
+def requests():
+    return []
+
+
+@pytest.fixture
+def visit(server, context, requests):
+    """Opens the page. Afterwards, checks that it stayed on its server and met no error."""
+    home, errors, page = f"http://127.0.0.1:{server.port}/", [], context.new_page()
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", errors.append)
+    page.on("dialog", errors.append)
+    # A request that the page's policy blocked shows here.
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+
+    def visit(query=()):
+        page.goto(query if isinstance(query, str) else f"{home}?{urlencode(query)}")
+        page.wait_for_selector("#page[data-drawn] #equations svg")
+        page.wait_for_selector("#terrain :is(.contour, .scatterlayer .trace, #scene)")
+        return page
+
+    yield visit
+    page.close()
+    assert [url for url in requests if not url.startswith((home, f"blob:{home}"))] == []
+    assert errors == []
+
+
+def numbers(page, method="gd"):
+    return page.locator(f"tr[data-method={method}] .n")
+
+
+def linked(page, text):
+    page.wait_for_url(lambda url: text in url)
+    return dict(parse_qsl(urlsplit(page.url).query))
+
+
+def spot(page, across, up):
+    box = page.locator("#terrain .nsewdrag").bounding_box()
+    return box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"]
+
+
+def paint(page, across, up):
+    """The colour that the paths' canvas has at these shares of the axes."""
+    script = """([x, y]) => {
+      const canvas = document.getElementById("terrain-paths"), at = canvas.getBoundingClientRect();
+      return [...canvas.getContext("2d").getImageData(x - at.x, y - at.y, 1, 1).data];
+    }"""
+    return page.evaluate(script, spot(page, across, up))
+
+
+def enter(page, control, text):
+    page.fill(control, text)
+    page.press(control, "Enter")
+
+
+def copied(page, what):
+    page.get_by_role("button", name=what, exact=True).click()
+    expect(page.locator("#hint")).to_have_text(f"{what} copied.")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_it_opens_running_on_one_screen_and_works_by_keyboard(visit):
+    page = visit()
+    expect(page.locator("#play")).to_have_text("Pause")
+    expect(page.locator("#count")).not_to_have_text("0 / 200")
+    overflow = (
+        "all => all.map(e => e.scrollHeight - e.clientHeight + e.scrollWidth - e.clientWidth)"
+    )
+    assert page.locator("html, aside, #readout").evaluate_all(overflow) == [0, 0, 0]
+
+    page.press("#step", "Home")
+    page.press("#step", "ArrowRight")
+    page.press("#readout", "ArrowRight")
+    expect(page.locator("#count")).to_have_text("2 / 200")
+    page.keyboard.press("Space")
+    expect(page.locator("#play")).to_have_text("Pause")
+
+    page.focus("#steps")
+    for key in ("Tab", "Tab", "Tab", "Space"):
+        page.keyboard.press(key)
+    expect(page.locator("#numbers tr.chosen")).to_contain_text("Nesterov")
+    page.press("#chosen input:checked", "ArrowLeft")
+    page.press("#adam-beta1-slider", "ArrowRight")
+    expect(page.locator("#adam-beta1")).to_have_value("0.91")
+
+
+def test_scrubbing_shows_each_step_without_the_server(visit, requests):
+    page = visit(BOWL | {"window": "-5,5,-5,5"})
+    expect(numbers(page)).to_have_text(["4", "−3", "34", "8", "−12", "−0.8", "1.2"])
+    before = len(requests)
+    page.fill("#step", "20")
+    expect(numbers(page).nth(3)).to_have_text(f"{2 * 4 * 0.8**20:.3g}")
+    page.fill("#step", "1")
+    expect(numbers(page)).to_have_text(["3.2", "−1.8", "16.72", "6.4", "−7.2", "−0.64", "0.72"])
+    assert paint(page, 0.82, 0.32)[3] == 255
+    assert paint(page, 0.82, 0.68)[3] == 0
+    linked(page, "step=1")
+    assert requests[before:] == []
+
+
+def test_typing_and_a_bad_formula(visit):
+    page = visit(BOWL)
+    typeset_before = page.inner_html("#function")
+    page.fill("#f", "x^2 + y^2")
+    good = ["4", "−3", "25", "8", "−6", "−0.8", "0.6"]
+    expect(page.locator("#play")).to_have_text("Pause")
+    page.fill("#step", "0")
+    expect(numbers(page)).to_have_text(good)
+    expect(page.locator("#function svg")).to_have_count(3)
+    assert page.inner_html("#function") != typeset_before
+
+    enter(page, "#f", "x^2 + foo(y)")
+    expect(page.locator("#mistake")).to_contain_text("no function foo")
+    assert page.inner_html("#mistake code") == "x^2 + <mark>f</mark>oo(y)"
+    enter(page, "#f", MARKUP)
+    expect(page.locator("#mistake code")).to_contain_text("<img src=x")
+    assert page.locator("img").count() == 0
+    expect(numbers(page)).to_have_text(good)
+    assert linked(page, "f=")["f"] == "x^2 + y^2"
+
+    enter(page, "#f", "(t - 2)^2")
+    expect(page.locator("#mistake")).to_be_empty()
+    expect(page.locator("#view label")).to_have_text(["Curve", "Basins"])
+    page.select_option("#built-in", "rosenbrock")
+    expect(page.locator("#f")).to_have_value("(1 - x)^2 + 100(y - x^2)^2")
+    expect(page.locator("#start")).to_have_value("-1.2, 1")
+
+
+def test_clicking_zooming_and_sliding(visit):
+    page = visit(BOWL | {"window": "-5,5,-5,5"})
+    page.mouse.click(*spot(page, 0.3, 0.9))
+    expect(page.locator("#start")).not_to_have_value("4, -3")
+    assert np.array(page.input_value("#start").split(","), float) == pytest.approx([-2, 4], abs=0.1)
+
+    page.mouse.move(*spot(page, 0.2, 0.3))
+    page.mouse.down()
+    page.mouse.move(*spot(page, 0.7, 0.8), steps=3)
+    page.mouse.up()
+    page.wait_for_url(lambda url: "window=-5" not in url)
+    window = np.array(linked(page, "window")["window"].split(","), float)
+    assert window == pytest.approx([-3, 2, -2, 3], abs=0.1)
+
+    enter(page, "#start", "1 1")
+    linked(page, "start=1")
+    page.fill("#step", "1")
+    page.press("#gd-lr-slider", "ArrowRight")
+    expect(page.locator("#gd-lr")).to_have_value("0.12")
+    expect(numbers(page).first).to_have_text("0.76")
+    page.select_option("#pace", "inverse")
+    enter(page, "#gd-inverse-decay", "2")
+    expect(page.locator("#numbers td").nth(1)).to_have_text("0.04")
+
+    enter(page, "#steps", "1000000")
+    expect(page.locator("#problem")).to_contain_text("from 1 to 2,000")
+    page.get_by_role("button", name="Pick rate").click()
+    expect(page.locator("#numbers")).to_contain_text("picked")
+    expect(page.locator("#steps")).to_have_value("20")
+
+
+def test_a_link_restores_the_whole_view(visit):
+    page = visit(BOWL)
+    page.check("#m [value=adam]")
+    enter(page, "#adam-beta1", "0.5")
+    page.check("#adam-on [value=amsgrad]")
+    page.select_option("#pace", "cosine")
+    page.get_by_title("Zoom out").click()
+    page.fill("#step", "7")
+    page.get_by_text("Surface").click()
+    page.wait_for_function(
+        "() => document.querySelector('#terrain .js-plotly-plot').data.length == 5"
+    )
+    page.mouse.move(600, 400)
+    page.mouse.down()
+    page.mouse.move(660, 390, steps=2)
+    page.mouse.up()
+    eye = linked(page, "eye=")["eye"]
+
+    def state():
+        controls = "all => all.map(e => [e.value, e.checked])"
+        space = "document.querySelector('#terrain .js-plotly-plot').layout.scene"
+        return (
+            page.inner_text("#numbers"),
+            page.locator("input, select").evaluate_all(controls),
+            page.evaluate(f"{space}.xaxis.range"),
+            page.evaluate(f"[...'xyz'].map(axis => {space}.camera.eye[axis].toFixed(2)).join()"),
+        )
+
+    before = state()
+    visit(copied(page, "Link"))
+    assert state() == before
+    assert before[-1] == eye
+
+
+def test_a_bad_link_stays_text_over_the_example(visit):
+    page = visit({"f": "x^2", "m": MARKUP})
+    expect(page.locator("#problem")).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0
+    expect(page.locator("#built-in")).to_have_value("himmelblau")
+
+
+def test_downloads_and_copies(visit, capsys):
+    page = visit(BOWL)
+
+    def download(label):
+        with page.expect_download(timeout=60_000) as started:
+            page.get_by_role("button", name=label).click()
+        return started.value.path()
+
+    with download("CSV").open(encoding="utf-8") as file:
+        assert [float(row["x"]) for row in csv.DictReader(file)] == pytest.approx(
+            4 * 0.8 ** np.arange(21)
+        )
+    with download("Workbook").open("rb") as file:
+        assert openpyxl.load_workbook(file).sheetnames == ["Comparison", "GD"]
+    with Image.open(download("Figure")) as figure:
+        assert figure.format == "PNG"
+
+    exec(copied(page, "Python"), names := {})
+    assert names["race"][0].result.x == pytest.approx([4 * 0.8**20, -3 * 0.6**20])
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(shlex.split(copied(page, "Command"))[1:])
+    assert capsys.readouterr().out.count(f"{4 * 0.8**20:.5g}") == 2
+
+    page.select_option("#pace", "automatic")
+    linked(page, "automatic")
+    page.get_by_role("button", name="Workbook").click()
+    expect(page.locator("#problem")).to_contain_text("can't follow an automatic rate")
+
+
+WELLS = {"f": "(x^2 - 1)^2 + y^2", "m": "gd", "gd-lr": "0.02", "window": "-2,2,-2,2", "grid": "4"}
+
+
+def test_the_basin_map_is_drawn(visit):
+    page = visit(WELLS | {"step": "0"})
+    page.get_by_text("Basins").click()
+    expect(page.locator("#hint")).to_contain_text("the minimum that GD reaches")
+    page.evaluate("new Promise(requestAnimationFrame)")
+    assert paint(page, 0.1, 0.6) == paint(page, 0.4, 0.1) != paint(page, 0.6, 0.1) != [0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("method", ["gd", "lion"])  # Lion circles a minimum for ever.
+def test_basins_are_those_of_the_function(method):
+    query = {"f": "x^2 + (y^2 - 1)^2", "m": method, f"{method}-lr": "0.002"}
+    pixels, minima, _ = basin_map(read_view(WELLS | query))
+    assert np.array(minima) == pytest.approx(np.array([[0, -1, 0], [0, 1, 0]]), abs=1e-4)
+    assert (pixels[:2] == pixels[0, 0]).all() and (pixels[2:] == pixels[3, 0]).all()
+    assert (pixels[0, 0] != pixels[3, 0]).any() and pixels[..., 3].all()
+
+
+def test_runs_that_diverge_have_no_basin():
+    pixels, minima, caption = basin_map(read_view(WELLS | {"gd-lr": "5"}))
+    assert not pixels.any() and not minima and "100%" in caption
+
+
+def test_a_new_rule_needs_no_change_to_the_page(monkeypatch):
+    @dataclass(frozen=True)
+    class Timid(tw.Rule):
+        lr: tw.Rate = 0.1
+        limit: float = 2.0
+
+        def update(self, xp, t, x, g):
+            return (x - self.lr * xp.minimum(g, self.limit),)
+
+    monkeypatch.setitem(RULES, "timid", Timid)
+    with listen() as server:
+        assert "Timid" in server.app.test_client().get("/_dash-layout").text
+    view = read_view(BOWL | {"m": "timid", "timid-lr": "0.5", "timid-limit": "1"})
+    assert [knob.name for knob in view.chosen.knobs] == ["limit", "weight_decay"]
+    assert view.race[0].path[1].tolist() == [3.5, 3]
+    assert "limit" in typeset.rule_lines(view.chosen.rule)
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_every_stop_of_every_slider_is_valid(name):
+    query = BOWL | {"m": name, f"{name}-lr": "0.1"}
+    for knob in read_view(query).chosen.knobs:
+        assert knob.value is None or knob.stops[knob.position] == knob.value
+        for stop in knob.stops:
+            assert getattr(read_view(query | {knob.key: str(stop)}).chosen.rule, knob.name) == stop
+
+
+@pytest.mark.parametrize("pace", PACES)
+@pytest.mark.parametrize("formula", ["-cos(θ) + |θ|/9", "beale"])
+def test_the_code_and_the_command_repeat_the_run(formula, pace, tmp_path):
+    settings = {"adam-schedule": pace, "adam-beta1": "0.7", "adam-on": "amsgrad"}
+    view = read_view({"f": formula, "steps": "30", "m": "nesterov,adam", **settings})
+    view.race.save(page := tmp_path / "page.csv")
+    exec(recipes.code(view), names := {})
+    names["race"].save(code := tmp_path / "code.csv")
+    with pytest.raises(SystemExit, match="0"):
+        cli.main([*shlex.split(recipes.command(view))[1:], "-o", str(tmp_path / "command.csv")])
+    assert page.read_bytes() == code.read_bytes() == (tmp_path / "command.csv").read_bytes()
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
+@pytest.mark.parametrize("word", ["|x| * (y)^2", "$x$", "`x`", 'a"b', "it's", r"\pi x", "x!", "*"])
+def test_a_shell_reads_a_quoted_word_as_it_is(word):
+    line = f"printf %s {recipes.quoted(word)}"
+    assert subprocess.run(["sh", "-c", line], capture_output=True, text=True).stdout == word
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [*BUILT_INS, "1/x", "x log(x)", "sqrt(x) + log(y)", "x + y", "exp(x^2 y^2)", "sign(x)"],
+)
+def test_any_function_opens_with_its_start_in_view(formula):
+    view = read_view({"f": formula, "steps": "10"})
+    assert all(low < x < high for x, (low, high) in zip(view.start, view.window, strict=True))
+    for figure in pictures.terrain(view), pictures.progress(view):
+        low, high = figure["layout"]["yaxis"]["range"]
+        assert -np.inf < low < high < np.inf
+    assert "cases" not in typeset.function_lines(view.formula)
+
+
+def test_a_slider_changes_only_its_own_setting():
+    query = {"f": "rosenbrock", "m": "momentum"}
+    usual, changed = (read_view(q).chosen.rule for q in (query, query | {"momentum-momentum": "0"}))
+    assert changed == tw.Momentum(lr=usual.lr, momentum=0)
+
+
+def test_a_new_formula_keeps_the_start_only_where_that_makes_sense():
+    assert read_view(edited(BOWL, "f", "x^2 + 3y^2")).start == (4, -3)
+    for formula in "log(y) + x^2", "(x - 4)^2 + (y + 3)^2", "x^2", "sphere":
+        assert {"start", "gd-lr"}.isdisjoint(edited(BOWL, "f", formula))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"f": "x+" * 300 + "x"}, "500 characters"),
+        ({"f": "x + y + z"}, "one or two variables"),
+        ({"f": "sqrt(-1 - x^2)", "start": ""}, "isn't finite anywhere"),
+        ({"f": "log(y) + x"}, "isn't finite at 4, -3"),
+        ({"steps": "2001"}, "from 1 to 2,000"),
+        ({"grid": "301"}, "from 2 to 300"),
+        ({"start": "1,5, 2"}, "one number for each of x, y"),
+        ({"start": "nan,1"}, "needs a number"),
+        ({"window": "1,1,0,2"}, "low clearly below"),
+        ({"m": ""}, "needs a method"),
+        ({"gd-lr": "-1"}, "at least 0"),
+        ({"gd-schedule": "eval"}, "one of constant"),
+        ({"m": "adam", "adam-beta1": "1"}, r"beta1 must be in \[0, 1\)"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises(ValueError, match=message):
+        read_view(BOWL | change)
+
+
+@pytest.mark.parametrize("path", ["/", "/_dash-layout", "/assets/page.mjs"])
+def test_a_foreign_host_is_refused(server, path):
+    def status(host):
+        connection = http.client.HTTPConnection("127.0.0.1", server.port)
+        connection.request("GET", path, headers={"Host": f"{host}:{server.port}"})
+        with connection.getresponse() as response:
+            return response.status
+
+    hosts = ["127.0.0.1", "localhost", "other.example", "localhost.other.example"]
+    assert list(map(status, hosts)) == [200, 200, 400, 400]
+
+
+def test_it_listens_on_loopback_without_a_debugger(monkeypatch):
+    for name, value in {"HOST": "0.0.0.0", "DASH_DEBUG": "true", "FLASK_DEBUG": "1"}.items():
+        monkeypatch.setenv(name, value)
+    with listen() as server:
+        assert server.socket.getsockname()[0] == "127.0.0.1"
+        assert not server.app.debug
+
+
+def refusal(capsys, *words):
+    with pytest.raises(SystemExit, match="2"):
+        cli.main(["explore", "--no-browser", *words])
+    (line,) = capsys.readouterr().err.splitlines()
+    return line
+
+
+def test_the_command_says_what_to_do(capsys, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        assert f"port {port} is in use; choose another" in refusal(capsys, "--port", port)
+    assert "one or two variables" in refusal(capsys, "x + y + z")
+    monkeypatch.setitem(sys.modules, "dash", None)
+    assert 'pip install "talweg[explore]"' in refusal(capsys)
+
+
+def test_the_command_draws_its_formula_without_a_compiler():
+    script = """
+import json, os, sys, urllib.request, webbrowser
+from talweg.cli import main
+
+def visit(address):
+    ask = {"id": "ask", "property": "data", "value": {"query": {}, "has": {}, "serial": 1}}
+    body = {"output": "answer.data", "outputs": {"id": "answer", "property": "data"},
+            "inputs": [ask], "changedPropIds": ["ask.data"]}
+    ask["value"]["edit"] = ["steps", "2000"]
+    request = urllib.request.Request(
+        address + "_dash-update-component", json.dumps(body).encode(),
+        {"Content-Type": "application/json"})
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    answer = json.load(direct.open(request))["response"]["answer"]["data"]
+    print(answer["values"]["f"], len(answer["runs"]), "numba" in sys.modules, flush=True)
+    os._exit(0)
+
+webbrowser.open = visit
+main(["explore", "-x^2 + x^4", "--port", "0"])
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=60
+    )
+    assert done.stdout.splitlines()[1:] == ["-x^2 + x^4 4 False"], done.stderr
