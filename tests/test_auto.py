@@ -61,6 +61,22 @@ def test_awkward_functions_are_solved(formula, start, minimum):
     assert_allclose(res.x, minimum, rtol=1e-4)
 
 
+@pytest.mark.parametrize("unit", [1e-12, 1e-7, 1e9])
+@pytest.mark.parametrize("bounded", [False, True])
+def test_variables_in_any_unit_are_solved(unit, bounded):
+    bounds = (0, 10 * unit) if bounded else None
+    formula = f"(x/{unit} - 2)^2 + (y/{unit} - 2)^2"
+    res = tw.minimize(formula, [9 * unit, unit], bounds=bounds)
+    assert res.success
+    assert_allclose(res.x, 2 * unit, rtol=1e-3)
+
+
+@pytest.mark.parametrize("jac", [rosen_der, None])
+def test_a_start_at_the_minimum_converges(jac):
+    for start in ([1, 1], tw.minimize("rosenbrock").x):
+        assert tw.minimize(rosen, start, jac=jac).success
+
+
 def test_a_trial_step_may_overflow_or_leave_the_domain_in_users_code():
     for jac in (None, lambda x: 1 - math.exp(-math.log(x[0]))):
         assert tw.minimize(lambda x: x - math.log(x[0]), [30], jac=jac).x == pytest.approx(1)
