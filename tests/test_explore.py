@@ -20,7 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import talweg as tw
 from benchmarks.explore import CHROMIUM_FLAGS
-from talweg import cli
+from talweg import cli, graph
 from talweg.objectives.functions import BUILT_INS
 from talweg.rules.methods import RULES
 from talweg.views.explore import listen, pictures, recipes, typeset
@@ -32,7 +32,9 @@ from talweg.views.explore.view import edited, read_view
 BOWL = {"f": "x^2 + 2y^2", "start": "4,-3", "steps": "20", "m": "gd", "gd-lr": "0.1", "step": "0"}
 MARKUP = "<img src=x onerror=alert(1)>"
 
-expect.set_options(timeout=30_000)
+PATIENCE = 90_000  # ms; without a GPU, Chromium draws the surface slowly
+
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +66,7 @@ def requests():
 def visit(server, context, requests):
     """Opens the page. Afterwards, checks that it stayed on its server and met no error."""
     home, errors, page = f"http://127.0.0.1:{server.port}/", [], context.new_page()
+    page.set_default_timeout(PATIENCE)
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", errors.append)
     page.on("dialog", errors.append)
@@ -259,7 +262,7 @@ def test_downloads_and_copies(visit, capsys):
     page = visit(BOWL)
 
     def download(label):
-        with page.expect_download(timeout=60_000) as started:
+        with page.expect_download() as started:
             page.get_by_role("button", name=label).click()
         return started.value.path()
 
@@ -367,6 +370,35 @@ def test_any_function_opens_with_its_start_in_view(formula):
         low, high = figure["layout"]["yaxis"]["range"]
         assert -np.inf < low < high < np.inf
     assert "cases" not in typeset.function_lines(view.formula)
+
+
+@pytest.mark.parametrize(
+    ("formula", "slope"),
+    [
+        ("1/x + x^2/10", "x/5 - 1/x^2"),
+        ("(x - 2.25)^2", "2*(x - 2.25)"),
+        ("sqrt(x^2 + 1)", "x/sqrt(x^2 + 1)"),
+        ("0.26x^2 + cos(2 pi x)", "-2*pi*sin(2*pi*x) + 0.52*x"),
+    ],
+)
+def test_a_gradient_is_shown_as_one_would_write_it(formula, slope):
+    (shown,) = typeset.readable(tw.Formula(formula).gradient)
+    assert graph.expression(shown, "text").replace(" ", "") == slope.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        *BUILT_INS,
+        "x^y/(3x y^2) - (-x)^2/7e9",
+        "max(x, -y/3) - |x y|/(-2y) + 0x",
+        "x log(x)/(1 + y^2)^2 - atan(-0.123456789x/y)",
+    ],
+)
+def test_the_shown_gradient_is_the_true_one(formula):
+    f, point = tw.Formula(formula), [0.7, 1.3]
+    shown = graph.evaluator(f.inputs, typeset.readable(f.gradient))(*point)
+    assert shown == pytest.approx(f.jac(point), rel=1e-12)
 
 
 def test_a_slider_changes_only_its_own_setting():

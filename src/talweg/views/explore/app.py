@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from dash import ClientsideFunction, Dash, Input, Output, dcc, no_update, set_props
+from dash import ClientsideFunction, Dash, Input, Output, no_update, set_props
+from dash.dcc.express import send_file
 
 from talweg.objectives.formula import FormulaError
 from talweg.views import scene
@@ -171,7 +172,7 @@ def _file(request: Message) -> Any:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"talweg.{suffix}")
             downloads.write(view, path)
-            return dcc.send_file(path)
+            return send_file(path)
     except (ValueError, TypeError) as error:
         set_props("answer", {"data": {"refused": str(error)}})
         return no_update

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from talweg.objectives.callables import Array
 from talweg.rules import Adam
 from talweg.views import scene
 from talweg.views.explore.view import MOST_STEPS, View
-from talweg.views.landscape import Array
 from talweg.views.sweep import sweep
 
 _BESIDE = 0.04  # of the window

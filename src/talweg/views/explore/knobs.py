@@ -112,7 +112,7 @@ def _knobs(
 
 def _stops(name: str, span: Range, default: float | None) -> list[float]:
     if name in _COUNT_FIELDS:
-        stops = _decades(0, 3, "1 2 3 4 5 6 7 8 9") + [1000.0, 2000.0]
+        stops = [*_decades(0, 3, "1 2 3 4 5 6 7 8 9"), 1000.0, 2000.0]
     elif name == "factor" or (span.low, span.high) == (0, 1):
         stops = _SHARES
     elif math.isfinite(span.high - span.low):

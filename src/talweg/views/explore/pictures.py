@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula
 from talweg.views import scene
 from talweg.views.explore.view import Point, View
-from talweg.views.landscape import Array, Landscape
+from talweg.views.landscape import Landscape
 
 Figure = dict[str, Any]
 
@@ -56,7 +57,10 @@ def _contour(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
     bands, count = _bands(fs)
     contour = {
         "type": "contour",
-        **{"x": packed(xs), "y": packed(ys), "z": packed(bands), "customdata": packed(fs)},
+        "x": packed(xs),
+        "y": packed(ys),
+        "z": packed(bands),
+        "customdata": packed(fs),
         "contours": {"start": 1, "end": max(1, count - 1), "size": 1},
         "line": {"color": "rgba(70, 85, 100, 0.35)", "width": 0.7},
         "colorscale": _PALE,
@@ -76,7 +80,9 @@ def _contour(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
 def _surface(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
     surface = {
         "type": "surface",
-        **{"x": packed(xs), "y": packed(ys), "z": packed(fs)},
+        "x": packed(xs),
+        "y": packed(ys),
+        "z": packed(fs),
         "surfacecolor": packed(np.nan_to_num(_bands(fs)[0])),
         "colorscale": _RELIEF,
         "showscale": False,
@@ -173,7 +179,7 @@ def _axis(title: str, side: Any, **more: Any) -> dict[str, Any]:
 
 def _figure(data: list[dict[str, Any]], **layout: Any) -> Figure:
     usual = {
-        "margin": {"l": 58, "r": 8, "t": 6, "b": 42},
+        "margin": {"l": 58, "r": 8, "t": 10, "b": 42},
         "font": {
             "family": "Segoe UI, Helvetica, Arial, sans-serif",
             "size": 13,

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from talweg.objectives.callables import Array
 from talweg.objectives.errors import quoted
 from talweg.objectives.formula import Formula, FormulaError, as_formula, listed
 from talweg.rules.methods import RULES, setting_text
 from talweg.rules.rule import Rule
 from talweg.views import scene
 from talweg.views.explore.knobs import Method, check_choice, number, read_method
-from talweg.views.landscape import Array, Landscape
+from talweg.views.landscape import Landscape
 from talweg.views.race import DEFAULT_METHODS, Race, Run, compare
 from talweg.views.rates import fixed_rate
 
@@ -116,7 +117,8 @@ def edited(query: Query, key: str, value: str) -> Query:
         old, now = [method.name for method in read_view(query).methods], value.split(",")
         added = [name for name in now if name not in old]
         new["m"] = ",".join([name for name in old if name in now] + added)
-        new |= {"chosen": name for name in added}
+        if added:
+            new["chosen"] = added[-1]
     elif key == "reset":
         new = {name: text for name, text in query.items() if not name.startswith(f"{value}-")}
     elif key == "window" and value in ("fit", *_ZOOMS):
