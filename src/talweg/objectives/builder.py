@@ -42,6 +42,10 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
         super().__init__()
         self.text, self.body = text, body
         self.numbers: dict[Node, float | None] = {}  # None where a variable is involved
+        # By their last tokens, the exponents that a following /2 may belong to, as in x^1/2.
+        self.open_exponents: dict[int, Part] = {}
+        self.powers: set[tuple[int, int]] = set()  # the first and last tokens of each
+        self.is_cell = text.lstrip().startswith("=")  # A spreadsheet has a grammar of its own.
 
     def __default_token__(self, token: lark.Token) -> Any:
         return token.start_pos
@@ -85,9 +89,17 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
         # sin x/cos x and √x/2 are clear, but sin x/2 is not.
         if a.is_bare and a.tail and not (self._is_applied(b) or self._is_under_root(a.tail)):
             self._two_readings(a, b)
+        exponent = self.open_exponents.get(a.last)
+        if exponent and self.body[over].kind == "OVER" and self.numbers[b.node] is not None:
+            self._two_readings(a._replace(tail=exponent), b)
         return self._part(a.node / b.node, a.first, b.last, b)
 
     def beside(self, a: Part, b: Part) -> Part:
+        gap = self.text[self.body[a.last].end : self.body[b.first].start]
+        if "\n" in gap:  # This is how a fraction comes out of a PDF.
+            self._refuse(b.first, "nothing joins this line to the one above; type *, / or + there")
+        if gap.isspace() and re.fullmatch(r"\([\d.]+\)\W*", self.text[self.body[b.first].start :]):
+            self._refuse(b.first, "this may be an equation's number; remove it, or type * before")
         if a.tail and not (a.is_bare and self._is_applied(b)):
             self._two_readings(a, b)
         return self.multiply(a, 0, b)
@@ -100,13 +112,18 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
         return self.beside(a, b)
 
     def sign(self, at: int, a: Part) -> Part:
-        node = negative(a.node) if self.body[at].kind == "MINUS" else a.node
+        is_minus = self.body[at].kind == "MINUS"
+        if is_minus and self._is_power_in_cell(a):
+            self._refuse(at, "a spreadsheet reads -a^b as (-a)^b; type that, or -(a^b)")
+        node = negative(a.node) if is_minus else a.node
         return self._part(node, at, a.last, a.tail, a.is_bare)
 
     def power(self, base: Part, _: int, exponent: Part) -> Part:
         number = self.numbers[exponent.node]
         if base.node is variable("E") and number is None:
             self._refuse(base.first, "E may be a variable or 2.718...; type e, or another name")
+        if self._is_power_in_cell(exponent):
+            self._refuse(base.first, "a spreadsheet reads a^b^c as (a^b)^c; type that, or a^(b^c)")
         # Halves and quarters read as well in decimals, and a literal exponent is the faster.
         node = as_node(number) if number is not None and number % 0.25 == 0 else exponent.node
         # By the rules e^2x is e^2·x, but whoever types it means e^(2x). 10^3 x is clear enough.
@@ -116,6 +133,11 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
         )
         is_loose = self.numbers[base.node] is not None and number is not None and not is_ended
         tail = exponent if is_loose or exponent.tail else None
+        # Nobody halves x^1, and e^-x^2/2 is meant for the bell curve.
+        is_decay = base.node is as_node(math.e) and self.body[exponent.first].kind == "MINUS"
+        if is_decay or (number in (1, -1) and end.kind == "NUMBER"):
+            self.open_exponents[exponent.last] = exponent
+        self.powers.add((base.first, exponent.last))
         return self._part(power(base.node, node), base.first, exponent.last, tail)
 
     def call(self, at: int, _: int, *rest: Any) -> Part:
@@ -123,6 +145,8 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
         after = "".join(token.value for token in self.body[closer : closer + 2])
         if name == "sqrt" and after == "]{":
             self._refuse(at, "type a root as a power, such as x^(1/3)")
+        if name == "log" and len(arguments) == 1 and self.is_cell:
+            self._refuse(at, "a spreadsheet's LOG has base 10; type LOG10, or LN for base e")
         if name == "log" and len(arguments) == 2:
             comma = self.body[rest[1]]
             if re.fullmatch(r"\d,\d", self.text[comma.start - 1 : comma.end + 1]):
@@ -159,6 +183,9 @@ class Builder(lark.visitors.Transformer_NonRecursive[lark.Token, Part]):
 
     def _is_applied(self, part: Part) -> bool:
         return self.body[part.first].kind in ("CALL", "BARE")
+
+    def _is_power_in_cell(self, part: Part) -> bool:
+        return self.is_cell and (part.first, part.last) in self.powers
 
     def _is_under_root(self, argument: Part) -> bool:
         return self.body[argument.first - 1].value in ("sqrt", "cbrt")

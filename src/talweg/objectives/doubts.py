@@ -1,9 +1,10 @@
-"""Refuse a name that may not be meant as a variable: xy, sinx, foo(x), rosenbrok."""
+"""Refuse a name that may not be meant as a variable: xy, sinx, x2 + y2, foo(x), rosenbrok."""
 
 import difflib
 import itertools
 import keyword
 import re
+import unicodedata
 from collections.abc import Container, Iterator, Mapping, Set
 
 from talweg.objectives.errors import FormulaError
@@ -11,7 +12,7 @@ from talweg.objectives.functions import BUILT_INS, NAMES, bare_name
 from talweg.objectives.tokens import Token
 from talweg.objectives.vocabulary import CONSTANTS, FUNCTIONS, GREEK
 
-_USUAL = ("x", "y", "z")  # taken for variables even where they don't stand alone
+_USUAL = re.compile(r"[xyz][0-9]*")  # taken for variables even where they don't stand alone
 # A Russian keyboard's х and у look just like x and y.
 _CYRILLIC = str.maketrans("аеорсух", "aeopcyx")
 
@@ -26,6 +27,7 @@ def check_names(text: str, body: list[Token], names: Mapping[str, Token], listed
         _calls(body, variables),
         ((token, _reading(token.value, variables)) for token in unlisted),
         _prose(body),
+        _false_indices(text, body, unlisted),
         _twins(unlisted),
     )
     for token, problem in doubts:
@@ -68,7 +70,7 @@ def _calls(body: list[Token], variables: Set[str]) -> Iterator[tuple[Token, str]
             )
         elif bracket.value == "[" and re.match(r"(MINUS )?\w+ CLOSE|NAME \w+ NUMBER", inside):
             yield token, f"an index must be a whole number; type {name}[0], or * for a product"
-        elif name not in variables and not re.fullmatch(r"[xyz][0-9]*", name):
+        elif name not in variables and not _USUAL.fullmatch(name):
             pieces = _pieces(name, variables)
             if pieces[-1].lower() in FUNCTIONS and _are_known(pieces, variables):
                 close = ["*".join(pieces)]
@@ -81,10 +83,30 @@ def _calls(body: list[Token], variables: Set[str]) -> Iterator[tuple[Token, str]
 
 def _prose(body: list[Token]) -> Iterator[tuple[Token, str]]:
     """Words in a row, as in `minimize x^2` or `x squared`."""
+    if body and body[0].kind == "BARE" and body[0].value in ("min", "max"):
+        yield body[0], "type only the expression to minimise; to maximise, negate it"
     for pair in itertools.pairwise(body):
         a, b = pair
         if a.kind == "NAME" and b.kind in ("NAME", "BARE", "CALL") and any(map(_is_word, pair)):
             yield a, f"nothing joins {a.value} to {b.value}; type * for a product, or remove a word"
+
+
+def _false_indices(text: str, body: list[Token], names: list[Token]) -> Iterator[tuple[Token, str]]:
+    """Text copied from a PDF loses its superscripts, as in x2 + y2. And 3x10^-3 is a number."""
+    indexed = [t for t in names if t.value[-1].isdigit()]
+    typed = [t for t in indexed if re.fullmatch(r"[a-zα-ω][2-9]", _as_typed(text, t))]
+    if typed == indexed and not any(token.kind == "POWER" for token in body):
+        for token in typed:
+            stem, index = token.value
+            yield token, f"this may be a power or a variable; type {stem}^{index} or {stem}_{index}"
+    for a, b, c in zip(body, body[1:], body[2:], strict=False):
+        if (a.kind, _as_typed(text, b), c.kind) == ("NUMBER", "x10", "POWER") and indexed == [b]:
+            yield b, "this x may be a times sign; type *10, or x_10 for a variable"
+
+
+def _as_typed(text: str, token: Token) -> str:
+    """Italic letters from a PDF count as plain ones, but a subscript is no plain digit."""
+    return unicodedata.normalize("NFKC", text[token.start]) + text[token.start + 1 : token.end]
 
 
 def _twins(names: list[Token]) -> Iterator[tuple[Token, str]]:
@@ -113,9 +135,10 @@ def _reading(name: str, variables: Container[str]) -> str:
         return (
             f"{name} may be a function without brackets; type {first}({rest[0]}), or another name"
         )
-    # One unknown letter is forgiven in a short name with a variable in it: axy beside x.
-    strangers = sum(piece not in variables and piece not in _USUAL for piece in pieces)
-    is_near = strangers == 1 and len(pieces) < 4 and any(piece in variables for piece in pieces)
+    # One unknown letter is forgiven in a short name with a variable in it: ab beside a, or mx.
+    strangers = sum(not (piece in variables or _USUAL.fullmatch(piece)) for piece in pieces)
+    has_variable = any(piece in variables for piece in pieces) or all(map(_USUAL.fullmatch, rest))
+    is_near = strangers == 1 and len(pieces) < 4 and has_variable
     if rest and (is_near or _are_known(pieces, variables)) and not rest[-1].isdigit():
         product = "".join(f"{p} " if p.lower() in FUNCTIONS else f"{p}*" for p in pieces)[:-1]
         return f"{name} may be a product; type {product}, or {'_'.join(pieces)} for one variable"
@@ -137,7 +160,7 @@ def _pieces(name: str, variables: Container[str]) -> list[str]:
 def _are_known(pieces: list[str], variables: Container[str]) -> bool:
     return all(
         piece in variables
-        or piece in _USUAL
+        or _USUAL.fullmatch(piece)
         or any(piece.lower() in table for table in (FUNCTIONS, CONSTANTS, GREEK))
         for piece in pieces
     )

@@ -51,13 +51,14 @@ _TOKEN = re.compile(
         (?P<module> (?:math|Math|np|numpy|jnp|torch|sp|sympy)\. )?
         (?: \\(?:operatorname|mathrm|text)\{{ (?P<upright> [A-Za-z]+ ) \}}
           | (?P<command> \\(?:var)? )? (?P<word> [{_GREEK}] | log1p | {_LETTER}+ ) )
-        (?P<index> [0-9]* (?: _[0-9]+ | _[^\W\d_]+[0-9]* | _\{{[^\W_]+\}} | _\([0-9]+\) )* )
+        (?P<index> (?:\$?[0-9]+)? (?: _[0-9]+ | _[^\W\d_]+[0-9]* | _\{{[^\W_]+\}} | _\([0-9]+\) )* )
       )
     """,
     re.VERBOSE,
 )
 _ELEMENT = re.compile(r"\[\s*([0-9]{1,9})\s*\]")
 _EXPONENT = re.compile(r"\s*(?:\^|\*\*)\s*(?:(-?\d\d?)(?![\d.])|\((-?\d\d?)\)|\{(-?\d\d?)\})")
+_NO_ARGUMENTS = re.compile(r"\(\s*\)")  # A spreadsheet's π is PI().
 _BRACKET_NEXT = re.compile(r"\s*(?:\\left\s*)?(?:[(\[]|\\?\{)")
 
 
@@ -149,6 +150,8 @@ def _scan(text: str) -> Iterator[Token]:
                 raise FormulaError(problem, text, origins[place])
             if kind == "NAME" and (element := _ELEMENT.match(plain, end)):
                 value, end = _indexed(value, element[1]), element.end()
+            if kind == "CONSTANT" and (brackets := _NO_ARGUMENTS.match(plain, end)):
+                end = brackets.end()
         if kind == "FUNCTION":
             if raised := _EXPONENT.match(plain, end):
                 exponent, end = raised[1] or raised[2] or raised[3], raised.end()
