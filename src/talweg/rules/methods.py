@@ -21,6 +21,8 @@ RULES: dict[str, type[Rule]] = {name.lower(): getattr(rules, name) for name in r
 SCHEDULES: dict[str, type[Schedule]] = {n: getattr(schedules, n) for n in schedules.__all__}
 
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "β": "beta", "ε": "eps", "ρ": "rho"})
+_SUPERSCRIPTS = re.compile("[⁻⁰¹²³⁴-⁹]+")
+_POWER_OF_TEN = re.compile(r"(?<![\w.])(?:([\d.]+) ?[*×x·] ?)?10(?:\^|\*\*)(\()?(-?\d+)(?(2)\))")
 _WORDS = {"true": True, "false": False, "none": None, "auto": "auto"}
 
 
@@ -77,7 +79,9 @@ def setting_text(value: Any) -> str:
 def _plain(text: str) -> str:
     if len(text) > LONGEST_METHOD:
         raise ValueError(f"a method's text can have {LONGEST_METHOD} characters, got {len(text)}")
+    text = _SUPERSCRIPTS.sub(r"^\g<0>", text)  # Or 10³ would turn into 103.
     plain = " ".join(unicodedata.normalize("NFKC", text).lower().split()).translate(_TYPOGRAPHY)
+    plain = _POWER_OF_TEN.sub(lambda number: f"{number[1] or 1}e{number[3]}", plain)
     # weight-decay is weight_decay, and beta_1 is beta1.
     return re.sub(r"(?<=[a-z])_(?=\d)", "", re.sub(r"(?<=[a-z])-(?=[a-z])", "_", plain))
 
@@ -109,6 +113,10 @@ def _arguments(text: str, example: str) -> tuple[list[Any], dict[str, Any]]:
                 return float(str(number))
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, ast.Constant(int() | float())):
                 return value(node.operand) * (-1 if isinstance(sign, ast.USub) else 1)
+            case ast.BinOp(ast.Constant(int() | float()), ast.Div(), ast.Constant(int(n))) if n:
+                return value(node.left) / value(node.right)
+            case ast.Tuple():
+                raise ValueError(f"each setting in {text!r} takes one number, as in {example}")
             case ast.Name(word) if word in _WORDS:
                 return _WORDS[word]
             case ast.Call(ast.Name(name)):
