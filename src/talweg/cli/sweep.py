@@ -12,6 +12,7 @@ from talweg.cli.output import console, print_json, print_table
 from talweg.cli.run import MaxIter
 from talweg.objectives.errors import one_line, quoted
 from talweg.rules.methods import RULES, as_rule, method_text
+from talweg.rules.rule import Rate, Rule
 
 _STARTS_FOR_A_MAP = 10_000
 _MOST_VALUES = 1000
@@ -70,7 +71,6 @@ def sweep(
     A method that gives no rate finds its own. Without -m the method is adamax, and -m all takes all
     twelve. FILE may end in .png, .svg or .pdf, or in .csv for the end of every run.
     """
-    from talweg.descent.sweep import grid as combinations
     from talweg.views import sweep as sweeps
     from talweg.views.sweep_files import check_target
 
@@ -86,14 +86,7 @@ def sweep(
     rate, choices = options.read_rate(lr), _read_grid(grid or [])
     if rate is not None and "lr" in choices:
         raise ValueError("--lr and --grid both give the rate; give only one of them")
-    rules = []
-    for name in names:
-        # What a method's own text sets isn't varied, so that -m adam:lr=auto can face a grid.
-        rule = as_rule(name, "auto" if rate is None else rate)
-        own = {"lr"} if as_rule(name, 0.0).lr == as_rule(name, 1.0).lr else set()
-        free = {k: v for k, v in choices.items() if k in rule.settings() and k not in own}
-        rules += combinations(rule, **free)
-    combinations(names, **{name: values[:1] for name, values in choices.items()})  # Any unknown?
+    rules = _rules(names, "auto" if rate is None else rate, choices)
 
     if output:
         kind = check_target(output, kind, rules, len(f.variables))
@@ -134,6 +127,29 @@ def sweep(
         out.print(f"\nSaved {one_line(str(output))}")
 
 
+def _rules(names: list[str], rate: Rate, choices: dict[str, list[Any]]) -> list[Rule]:
+    """What a method's own text sets isn't varied, so that -m adam:lr=auto can face a grid."""
+    from talweg.descent.sweep import grid
+
+    grid(names, **{key: values[:1] for key, values in choices.items()})  # Refuses unknown settings.
+    rules, unused = [], set(choices)
+    for name in names:
+        rule, own = (
+            as_rule(name, rate),
+            re.findall(r"[\w-]+(?=\s*=)", re.sub(r"=\s*\w+\(.*\)", "=", name)),
+        )
+        free = (choices.keys() & rule.settings()) - set(map(_setting, own))
+        rules += grid(rule, **{key: choices[key] for key in choices if key in free})
+        unused -= free
+    if unused:
+        raise ValueError(f"every method already sets {min(unused)}; drop it from -m or from --grid")
+    return rules
+
+
+def _setting(text: str) -> str:
+    return re.sub(r"_(?=\d)", "", text.strip().lower().replace("-", "_"))
+
+
 def _spelled_out(name: str) -> list[str]:
     return list(RULES) if name.strip().lower() == "all" else [name]
 
@@ -142,7 +158,7 @@ def _read_grid(texts: list[str]) -> dict[str, list[Any]]:
     choices: dict[str, list[Any]] = {}
     for text in texts:
         name, _, values = (part.strip() for part in text.lower().partition("="))
-        name = name.replace("-", "_")
+        name = _setting(name)
         try:
             read = _spaced(*values.split(":")) if ":" in values else _listed(values)
         except (TypeError, ValueError):

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from talweg.graph.code import is_exact
 from talweg.kernels import cache as kernel_cache
 from talweg.kernels import lanes
 from talweg.kernels.program import Program, Variant, program
+from talweg.kernels.slopes import operations
 from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula
 from talweg.rules.rule import Rule
@@ -113,14 +114,8 @@ def kernel(formula: Formula, rule: Rule, bounded: bool) -> Kernel:
     return Kernel(program(traced, variant), formula, rate, tuple(knobs), not automatic)
 
 
-@lru_cache(64)
-def operations(formula: Formula) -> int:
-    """The size of the formula's graph with its gradient, as a measure of work."""
-    return len(walk([formula.value, *formula.gradient]))
-
-
 def step_operations(formula: Formula) -> int:
-    """The same, with a typical rule's work on each variable."""
+    """The operations in one step: the formula's, and a typical rule's on each variable."""
     return operations(formula) + 30 * len(formula.inputs)
 
 
@@ -138,7 +133,7 @@ def descend(
     from talweg.kernels.threads import THREADS, in_parts  # type: ignore[attr-defined]
 
     size, shape = starts.shape[1], kernel(formula, rule, bounds is not None)
-    steps, traced, rows = _steps(shape), shape.program.trace, lanes.rows(shape.program, size)
+    steps, traced, rows = _steps(shape), shape.program.trace, lanes.rows(shape.program, formula)
     settings = traced.values(rule)
     box = np.stack([np.full(size, side) for side in bounds or (-math.inf, math.inf)])
     inputs = np.concatenate([settings, list(_rate(rule)[1].values()), box.ravel()])

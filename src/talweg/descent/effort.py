@@ -3,27 +3,23 @@
 Its unit is one operation in the Python loop, some tens of nanoseconds.
 """
 
-import math
-
 from talweg.descent import batch
+from talweg.kernels.slopes import MOST_STRAIGHT, operations
 from talweg.objectives.formula import Formula
 from talweg.rules.rule import Rule
 from talweg.rules.schedules import is_builtin
 
-#: Beyond this many operations, the compiler would need minutes and gigabytes.
-MOST_OPERATIONS = 20_000
 #: A run of at most this many steps is never compiled.
 SHORT_RUN = 10_000
 
 _START_UP = 40_000_000
-_PER_OPERATION = 100_000
+_PER_OPERATION = 400_000
 _PER_RUN, _PER_REVIEW, _PER_STEP = 5_000, 2_000, 40
 
 
 def price(formula: Formula) -> float:
     """The work that compiling a kernel for this formula costs."""
-    operations = batch.operations(formula)
-    return _START_UP + _PER_OPERATION * operations if operations <= MOST_OPERATIONS else math.inf
+    return _START_UP + _PER_OPERATION * min(operations(formula), MOST_STRAIGHT)
 
 
 def work(formula: Formula, rule: Rule, steps: float) -> float:
@@ -37,7 +33,7 @@ def work(formula: Formula, rule: Rule, steps: float) -> float:
 def patience(formula: Formula, rule: Rule, bounded: bool, maxiter: int, tol: float) -> int:
     """The steps that one run takes in Python, before it begins again in the compiled loop."""
     # A run that has lasted long tends to last much longer, so it needn't earn the whole price.
-    steps = (price(formula) - 0.8 * _START_UP) / (_PER_STEP + batch.step_operations(formula))
+    steps = price(formula) / 5 / (_PER_STEP + batch.step_operations(formula))
     if maxiter <= SHORT_RUN or not (rule.lr == "auto" or is_builtin(rule.lr)):
         return maxiter
     if (tol == 0 and maxiter > steps) or batch.kernel(formula, rule, bounded).is_ready:

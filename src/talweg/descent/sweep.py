@@ -134,9 +134,8 @@ def run_all(problem: Problem, rules: Sequence[Rule], starts: Array, workers: Wor
     """The end of each run, indexed [rule, start]."""
     compiled = _worth_compiling(problem, rules, starts)
     # A count means threads for the compiled loop, and a small sweep is over before a process is up.
-    formula = problem.fun if isinstance(problem.fun, Formula) else None
     threads = workers if isinstance(workers, int) else None
-    if threads and formula and effort.price(formula) < math.inf:
+    if threads and isinstance(problem.fun, Formula):
         workers = None
     parts = 1 if workers in (None, 1) else min(len(starts), -(-_TASKS // len(rules)))
     tasks: list[Callable[[], Ends]] = [
@@ -171,7 +170,7 @@ def one_by_one(problem: Problem, rule: Rule, starts: Array) -> Ends:
 
 def _worth_compiling(problem: Problem, rules: Sequence[Rule], starts: Array) -> list[bool]:
     formula = problem.fun
-    if not isinstance(formula, Formula) or effort.price(formula) == math.inf:
+    if not isinstance(formula, Formula):
         return [False] * len(rules)
     kernels = [batch.kernel(formula, rule, problem.bounds is not None) for rule in rules]
     users = defaultdict(list)

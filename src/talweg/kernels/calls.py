@@ -23,6 +23,11 @@ def merged(function: F) -> F:
     return cast(F, numba.njit(forceinline=True, **FLAGS)(function))
 
 
+def apart(function: F) -> F:
+    """For a function so long that a copy in each caller would only cost time to compile."""
+    return cast(F, numba.njit(**FLAGS)(function))
+
+
 # LLVM would compute its own `pow` before the test that is there to avoid it.
 _pow = numba.types.ExternalFunction("pow", numba.float64(numba.float64, numba.float64))
 

@@ -4,12 +4,12 @@ The runs of a chunk lie side by side: its memory has a row for each number that 
 column for each run. So every loop over the lanes works on adjacent floats.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from string import Template
 
-from talweg.graph import Node, as_node, dependents, function_source
+from talweg.graph import Node, dependents, function_source
 from talweg.kernels.program import HIGH, LOW, Program
+from talweg.kernels.slopes import slopes
 from talweg.objectives.formula import Formula
 from talweg.rules import trace as traced
 from talweg.rules.schedules import K
@@ -34,15 +34,14 @@ import numpy as np
 from numba import float64, uint64
 
 from talweg.kernels.machine import *
-from talweg.kernels.calls import merged, power
+from talweg.kernels.calls import apart, merged, power
 
 real = float64
 ROW, MEMO, SIZE, LOOKS_AHEAD, TIMED = $row, $memo, $size, $looks_ahead, $timed_count
 $places
 
 
-@merged
-$formula
+$slopes
 
 @merged
 $rate
@@ -87,12 +86,7 @@ def steps(lanes, active, first, last, before, inputs, rates, memo):
                 at = i * ROW + lane
                 (lanes[POINT + at],) = point($point_arguments)
 
-        blocked = 0
-        for lane in range(active):
-            new = formula($ahead)
-            $gradient_stores
-            blocked |= np.float64(new[SIZE + 1]).view(np.int64)
-        if blocked << 1:  # without the sign, as −0 is a zero too
+        if slopes(lanes, active, POINT if LOOKS_AHEAD else X, False) << 1:  # less the sign of −0
             return k
 
         for i in range(SIZE):
@@ -120,18 +114,14 @@ def advance(chunk, active, first, last, before, inputs_at, rates_at, memo_at):
 @entry("int64(int64, int64)", c=True)
 def look(chunk, active):
     """Compute f and the gradient at each lane's x."""
-    lanes = pointer(chunk, float64)
-    for lane in range(active):
-        new = formula($here)
-        lanes[F + lane] = new[0]
-        $look_stores
-    return 0
+    return slopes(pointer(chunk, float64), active, X, True)
 ''')
 
 
-def rows(program: Program, size: int) -> int:
+def rows(program: Program, formula: Formula) -> int:
     """The number of rows in a chunk."""
-    return FIRST_COLUMN // ROW + (len(_columns(program)) + 1) * size + len(program.hoisted)
+    columns = (len(_columns(program)) + 1) * len(formula.inputs)
+    return FIRST_COLUMN // ROW + columns + len(program.hoisted) + slopes(formula).registers
 
 
 def source(
@@ -152,6 +142,7 @@ def source(
     names = ["X", "G", *(f"STATE{i}" for i in range(len(columns) - 2)), "POINT", "HOISTED"]
     places = {"COUNT": COUNT, "F": F}
     places |= {name: FIRST_COLUMN + i * size * ROW for i, name in enumerate(names)}
+    places["REGISTERS"] = places["HOISTED"] + len(program.hoisted) * ROW
     cells = {node: f"lanes[{name} + at]" for node, name in zip(columns, names, strict=False)}
     cells |= {node: f"inputs[{i}]" for i, node in enumerate([*uniforms, *knobs])}
     cells |= {LOW: "low", HIGH: "high", traced.LR: "lr", K: "t - 1"}
@@ -162,18 +153,12 @@ def source(
     def listed(nodes: Iterable[Node]) -> str:
         return "".join(f"{cells[node]}, " for node in nodes).strip()
 
-    def point_at(place: str) -> str:
-        return ", ".join(f"lanes[{place} + {i} * ROW + lane]" for i in range(size))
-
     def printed(name: str, inputs: Sequence[Node], outputs: Sequence[Node]) -> str:
         return function_source(name, inputs, outputs, "numba")
 
-    # Zero if the whole gradient is finite, and otherwise NaN.
-    check = math.prod(formula.gradient, start=as_node(0))
     seen = [traced.T, *program.uniforms, *(n for n in program.columns if n is not traced.G)]
     written = [columns[column] for column in program.written]
     nexts = [traced.X, *(slot.next for slot in program.trace.slots)]
-    slopes = [f"lanes[G + {i} * ROW + lane] = new[{i + 1}]" for i in range(size)]
     prologue, element = program.source("numba")
     return _SOURCE.substitute(
         title=f"{program.trace.name} on a formula, for many runs at once.",
@@ -186,7 +171,7 @@ def source(
             [f"{name} = {place // ROW} * ROW" for name, place in places.items()]
             + [f"BOX = {len(uniforms) + len(knobs)}"]
         ),
-        formula=printed("formula", formula.inputs, [formula.value, *formula.gradient, check]),
+        slopes=slopes(formula).source,
         rate=printed("rate", [K, *knobs], [] if rate is None else [rate]),
         prologue=prologue.replace("math.pow(", "power(") if in_step else prologue,
         timed=printed("timed", [traced.T, *uniforms], timed),
@@ -196,10 +181,6 @@ def source(
         settings=listed(uniforms),
         memo_cells="".join(f"memo[at + {i + 1}], " for i in range(len(timed))).strip(),
         point_arguments=listed(seen),
-        here=point_at("X"),
-        ahead=point_at("X" if program.point is None else "POINT"),
-        gradient_stores="\n            ".join(slopes),
-        look_stores="\n        ".join(slopes),
         element_arguments=" ".join([listed(program.columns), ", ".join(hoisted.values())]),
         stores="\n                ".join(
             f"{cells[node]} = new[{i}]"

@@ -7,6 +7,7 @@ from typing import Any
 
 from talweg.descent.files import PathLike, check_writable, replacing
 from talweg.objectives.formula import as_formula, is_formula
+from talweg.rules.rule import Rule
 from talweg.views.race import Race, read_methods
 from talweg.views.scene import check_kind, check_state
 from talweg.views.tables import step_columns, step_rows
@@ -28,18 +29,22 @@ def check_target(
     path: PathLike, fun: Any, methods: Any, steps: int, kind: str | None = None
 ) -> None:
     """Refuse now, before any method has run, what `save` would refuse afterwards."""
+    fun, rules = as_formula(fun) if is_formula(fun) else fun, read_methods(methods)
+    if _check_file_and_kind(path, fun, rules, kind) == ".xlsx":
+        from talweg.views.workbook import check_workbook
+
+        check_workbook(fun, rules, steps)
+
+
+def _check_file_and_kind(path: PathLike, fun: Any, rules: list[Rule], kind: str | None) -> str:
     suffix = check_file(path)
-    fun = as_formula(fun) if is_formula(fun) else fun
     if kind is not None and suffix in (".xlsx", ".csv"):
         raise ValueError(f"{path} holds numbers, not a {kind} figure; save that as .png or .gif")
     if kind is not None:
         check_kind(kind, getattr(fun, "variables", None))
     if kind == "state":
-        check_state(read_methods(methods))
-    if suffix == ".xlsx":
-        from talweg.views.workbook import check_workbook
-
-        check_workbook(fun, read_methods(methods), steps)
+        check_state(rules)
+    return suffix
 
 
 def save(race: Race, path: PathLike, kind: str | None = None) -> None:
@@ -47,8 +52,7 @@ def save(race: Race, path: PathLike, kind: str | None = None) -> None:
 
     `kind` names a figure of `tw.plot`, in place of the overview.
     """
-    check_target(path, race.objective, [run.rule for run in race.runs], race.steps, kind)
-    suffix = Path(path).suffix.lower()
+    suffix = _check_file_and_kind(path, race.objective, [run.rule for run in race.runs], kind)
     with replacing(path) as draft:
         if suffix == ".csv":
             _write_csv(race, draft)
@@ -73,12 +77,12 @@ def _write_csv(race: Race, path: Path) -> None:
     several = len(tables) > 1
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["method"] * several + ["step", *map(_inert, names)])
+        writer.writerow(["method"] * several + ["step", *map(inert, names)])
         for run, columns in zip(race.runs, tables, strict=True):
-            label = [_inert(run.label)] * several
+            label = [inert(run.label)] * several
             writer.writerows(label + row for row in step_rows(list(map(columns.get, names))))
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Text that a spreadsheet won't take for a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -55,7 +55,7 @@ class Run:
         if not self.named:
             text += "" if "lr=" in text else f", lr={setting_text(self.rule.lr)}"
             text = re.sub(", ?", ", ", text)
-            text = re.sub(r"\d\.\d{10,}(e-\d+)?", lambda number: f"{float(number[0]):.6g}", text)
+            text = re.sub(r"\d+\.\d{10,}(e-\d+)?|(?<==)\d{8,}", lambda number: f"{float(number[0]):.6g}", text)
         return f"{text} ({self.failure})" if self.failure else text
 
     @cached_property
@@ -248,16 +248,14 @@ def check_steps(steps: int) -> None:
 def labels(rules: Sequence[Rule]) -> list[str]:
     """Each rule's name, with the settings in which it differs from others of its kind."""
     seen: Counter[str] = Counter()
+    texts = [{name: setting_text(v) for name, v in rule.settings().items()} for rule in rules]
+    values = {(type(r), *item) for r, own in zip(rules, texts, strict=True) for item in own.items()}
+    variety = Counter((kind, name) for kind, name, _ in values)
 
-    def label(rule: Rule) -> str:
-        kin = [other.settings() for other in rules if type(other) is type(rule)]
-        differing = [
-            f"{name}={setting_text(value)}"
-            for name, value in rule.settings().items()
-            if any(setting_text(other[name]) != setting_text(value) for other in kin)
-        ]
+    def label(rule: Rule, own: dict[str, str]) -> str:
+        differing = [f"{name}={own[name]}" for name in own if variety[type(rule), name] > 1]
         text = ", ".join([type(rule).__name__, *differing])
         seen[text] += 1
         return text if seen[text] == 1 else f"{text} ({seen[text]})"
 
-    return list(map(label, rules))
+    return list(map(label, rules, texts))

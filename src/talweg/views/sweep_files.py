@@ -8,7 +8,7 @@ from pathlib import Path
 from talweg.descent.files import PathLike, replacing
 from talweg.rules.rule import Rule
 from talweg.rules.settings import is_number
-from talweg.views.export import PICTURES, _inert, check_file
+from talweg.views.export import PICTURES, check_file, inert
 from talweg.views.sweep import Sweep
 
 MOST_PANELS = 12
@@ -65,7 +65,7 @@ def _write_csv(sweep: Sweep, path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow([*header, "f", "steps", "status", "minimum"])
-        for place, label in enumerate(map(_inert, sweep.labels)):
+        for place, label in enumerate(map(inert, sweep.labels)):
             columns = (sweep.ends.x, sweep.fun, sweep.nit, sweep.status, sweep.basin)
             rows = zip(starts, *(each[place].tolist() for each in columns), strict=True)
             writer.writerows([label, *start, *x, *rest] for start, x, *rest in rows)

@@ -113,7 +113,7 @@ def within(values: Array, low: float, high: float) -> Array:
     return np.clip(values, low - spare, high + spare)
 
 
-def add_legend(owner: Axes | Figure, axes: Iterable[Axes]) -> None:
+def add_legend(owner: Axes | Figure, axes: Iterable[Axes], *, below: bool = False) -> None:
     """List what is labelled on these axes, each label once: inside if it is short, else below."""
     artists = [each for ax in axes for each in (*ax.lines, *ax.patches)]
     artists.sort(key=lambda each: each.get_gid() != TRAIL)
@@ -132,7 +132,7 @@ def add_legend(owner: Axes | Figure, axes: Iterable[Axes]) -> None:
     place: dict[str, Any] = {"ncols": columns, "frameon": False}
     if isinstance(owner, Figure):
         place["loc"] = "outside lower center"
-    elif len(texts) > 6 or max(map(len, texts)) > 30 or owner.name == "3d":
+    elif below or len(texts) > 6 or max(map(len, texts)) > 30 or owner.name == "3d":
         place |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4}
     else:
         place = {"loc": "best", "framealpha": 0.85, "edgecolor": "none"}

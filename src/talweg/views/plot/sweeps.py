@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -16,6 +17,8 @@ from matplotlib.ticker import FuncFormatter
 from scipy.spatial import KDTree
 
 from talweg.objectives.callables import Array
+from talweg.rules.methods import setting_text
+from talweg.rules.settings import is_number
 from talweg.views import scene
 from talweg.views.landscape import Landscape
 from talweg.views.plot import marks
@@ -23,7 +26,6 @@ from talweg.views.plot.marks import INK, PLAIN
 from talweg.views.race import Race, labels
 from talweg.views.sweep import Sweep
 from talweg.views.sweep_files import check_figure
-from talweg.views.tables import cell
 
 # Paul Tol's light palette, which leaves dark lines and marks legible.
 _FILLS = ("#77AADD", "#EE8866", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#BBCC33", "#AAAA00")
@@ -58,16 +60,22 @@ def basins(
         ax.plot(*minima[0], color="white", markersize=14, label="best minimum", **star)
         bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.025, 0, 0.035, 1)))
         bar.set_label("f at the minimum reached")
+    digits = 4 - math.floor(math.log10(np.ptp(view, axis=1).min()))
     for index, (x, fun, _) in enumerate(() if scale else sweep.minima):
-        where = ", ".join(f"{round(value, 4) + 0.0 or 0:.4g}" for value in x.ravel().tolist())
-        label = f"({where}), f = {cell(float(f'{fun:.3g}'))}"
+        where = ", ".join(f"{value + 0.0:.4g}" for value in x.ravel().round(digits))
+        label = f"f({where}) = {fun + 0.0:.4g}".replace("-", "−")
         ax.plot(*minima[index], color=colours[index], markersize=14, label=label, **star)
     if (sweep.basin[place] < 0).any():
         ax.add_patch(Rectangle(view[:, 0][[0, -1]], 0, 0, color=_NOWHERE, label="no minimum"))
-    ax.set_title(f"{_title(sweep)}\n{sweep.labels[place]}".strip(), **PLAIN)
+    ax.set_title(f"{_title(sweep)}\n{_caption(sweep, place)}".strip(), **PLAIN)
     if legend:
-        marks.add_legend(ax, [ax])
+        marks.add_legend(ax, [ax], below=True)
     return ax
+
+
+def _caption(sweep: Sweep, place: int) -> str:
+    label = sweep.labels[place]
+    return label if "lr=" in label else f"{label}, lr={setting_text(sweep.rules[place].lr)}"
 
 
 def _colours(sweep: Sweep) -> tuple[Array, ScalarMappable | None]:
@@ -132,9 +140,13 @@ def sensitivity(sweep: Sweep, *, ax: Axes | None = None, legend: bool = True) ->
     ax = marks.new_axes(ax)
     families = defaultdict(list)
     for place, rule in enumerate(sweep.rules):
-        is_fixed = not callable(rule.lr) and rule.lr != "auto"
-        families[repr(dataclasses.replace(rule, lr=1) if is_fixed else place)].append(place)
+        families[repr(dataclasses.replace(rule, lr=1) if is_number(rule.lr) else place)].append(
+            place
+        )
     heights, name = _heights(sweep)
+    # A run on its way to infinity would squeeze all the others into a strip.
+    tame = [min(places, key=lambda place: _rate(sweep, place)) for places in families.values()]
+    heights[heights > 1e3 * np.quantile(heights[tame], 0.75, axis=1, method="lower").max()] = np.inf
     low, middle, high = np.quantile(heights, [0.25, 0.5, 0.75], axis=1, method="lower")
     sound = np.concatenate([low, middle, high])
     sound = sound[np.isfinite(sound)] if np.isfinite(sound).any() else np.ones(1)
@@ -142,7 +154,7 @@ def sensitivity(sweep: Sweep, *, ax: Axes | None = None, legend: bool = True) ->
     top *= (top / bottom) ** 0.06
 
     heads = [sweep.rules[places[0]] for places in families.values()]
-    plain = [r if callable(r.lr) or r.lr == "auto" else dataclasses.replace(r, lr=1) for r in heads]
+    plain = [dataclasses.replace(r, lr=1) if is_number(r.lr) else r for r in heads]
     for order, (places, label) in enumerate(zip(families.values(), labels(plain), strict=True)):
         look, rate = marks.look(order), plain[order].lr
         if rate != 1:
@@ -150,9 +162,9 @@ def sensitivity(sweep: Sweep, *, ax: Axes | None = None, legend: bool = True) ->
             level = min(middle[places[0]], top)
             ax.axhline(level, color=look["color"], linestyle=":", linewidth=1.6, label=label)
             continue
-        places = sorted(places, key=lambda place: sweep.rules[place].rate(1))
-        rates = np.array([sweep.rules[place].lr for place in places], float)
-        label, every = label.replace(", lr=1", "", 1), -(-len(places) // 25)
+        places = sorted(places, key=lambda place: _rate(sweep, place))
+        rates = np.array([_rate(sweep, place) for place in places])
+        label, every = re.sub(r", lr=1(?=,|$)", "", label), -(-len(places) // 25)
         ax.plot(rates, middle[places], label=label, markersize=5, markevery=every, **look)
         band = np.minimum([low[places], high[places]], top)
         where = np.isfinite(middle[places]).tolist()
@@ -161,7 +173,7 @@ def sensitivity(sweep: Sweep, *, ax: Axes | None = None, legend: bool = True) ->
             edge = np.full(len(failed), 0.985 - 0.022 * (order % 4))
             ax.plot(failed, edge, "x", color=look["color"], transform=ax.get_xaxis_transform())
     if not np.isfinite(middle).all():
-        ax.plot([], [], "x", color=INK, label="most runs failed")
+        ax.plot([], [], "x", color=INK, label="failed or blew up")
     ax.set(xscale="log", yscale="log", ylim=(bottom, top))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda value, _: marks.number(value)))
@@ -172,6 +184,11 @@ def sensitivity(sweep: Sweep, *, ax: Axes | None = None, legend: bool = True) ->
     if legend:
         marks.add_legend(ax, [ax])
     return ax
+
+
+def _rate(sweep: Sweep, place: int) -> float:
+    rule = sweep.rules[place]
+    return rule.rate(1) if is_number(rule.lr) else math.nan
 
 
 def _heights(sweep: Sweep) -> tuple[Array, str]:
@@ -190,12 +207,12 @@ def figure(sweep: Sweep, kind: str) -> Figure:
     """A figure to save: the sensitivity, or a panel of basins for each method."""
     count = len(sweep.rules) if kind == "basins" else 1
     columns = math.ceil(math.sqrt(count)) if count != 3 else 3
-    rows, side = -(-count // columns), 6 if count == 1 else 4.2
-    made = Figure((side * columns + 1, side * rows), layout="constrained")
+    rows, side = -(-count // columns), 5.6 if count == 1 else 3.8
+    made = Figure((side * columns + 0.6, side * rows + 0.6), layout="constrained")
     axes = [made.add_subplot(rows, columns, place + 1) for place in range(count)]
     for place, ax in enumerate(axes):
         if kind == "basins":
-            basins(sweep, place, ax=ax, legend=False).set_title(sweep.labels[place], **PLAIN)
+            basins(sweep, place, ax=ax, legend=False).set_title(_caption(sweep, place), **PLAIN)
         else:
             sensitivity(sweep, ax=ax, legend=False).set_title("")
     made.suptitle(_title(sweep), **PLAIN)
