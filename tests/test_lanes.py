@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -142,15 +143,13 @@ def test_short_runs_and_small_sweeps_never_load_the_compiler():
 
 
 def test_memory_does_not_grow_with_the_steps():
-    def peak(steps):
-        tracemalloc.start()
-        tw.minimize("himmelblau", method=tw.AdaMax(0.1), maxiter=steps, tol=0)
-        size = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return size
-
-    tw.minimize("himmelblau", method=tw.AdaMax(0.1), maxiter=10**6, tol=0)
-    assert peak(10**7) < peak(10**6) + 20_000
+    run = partial(tw.minimize, "himmelblau", method=tw.AdaMax(0.1), tol=0)
+    run(maxiter=10**6)
+    tracemalloc.start()
+    steps = run(maxiter=10**7).nit
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert steps == 10**7 and peak < steps / 20
 
 
 @pytest.mark.parametrize("starts", [1, 1000])

@@ -185,8 +185,8 @@ def test_a_dask_cluster_runs_callables_and_compiled_formulas():
 
 @pytest.mark.parametrize("workers", [None, 2])
 def test_an_error_in_fun_comes_back_with_its_start(workers):
-    with pytest.raises(ValueError, match="math domain") as caught:
-        tw.sweep(lambda x: math.log(x) ** 2, [1.0, -3.0], workers=workers, maxiter=0)
+    with pytest.raises(KeyError) as caught:
+        tw.sweep(lambda x: {1.0: 0.0}[round(float(x))], [1.0, -3.0], workers=workers, maxiter=0)
     assert "from -3.0" in caught.value.__notes__[0]
 
 
@@ -255,10 +255,8 @@ def test_the_command_reports_the_minima(talweg):
 
 
 def test_the_command_writes_json_and_csv(talweg):
-    line = (
-        "x^2 --start 4 --start=-1 -m gd -m gd:lr=0.5 --grid lr=0.01:1:3 --steps 2 --json -o a.csv"
-    )
-    out = json.loads(talweg(line))
+    line = "x^2 --start 4 --start=-1 -m gd -m gd:lr=0.5 --grid lr=0.01:1:3 --steps 2"
+    out = json.loads(talweg(f"{line} --json -o a.csv"))
     assert [m["method"] for m in out["methods"]] == [f"gd:lr={r}" for r in (0.01, 0.1, 1, 0.5)]
     expected = np.outer((1 - 2 * np.array([0.01, 0.1, 1, 0.5])) ** 2, [4, -1])
     np.testing.assert_allclose(np.squeeze(out["x"]), expected)

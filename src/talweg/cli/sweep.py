@@ -122,7 +122,10 @@ def sweep(
     out = console()
     for place, part in enumerate(result.report()):
         out.print(end="\n" * bool(place))
-        (out.print if isinstance(part, str) else print_table)(part)
+        if isinstance(part, str):
+            out.print(part)
+        else:
+            print_table(part)
     if output:
         out.print(f"\nSaved {one_line(str(output))}")
 

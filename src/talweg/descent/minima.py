@@ -56,7 +56,8 @@ def distinct(
 
     # In these coordinates the radius is 1 everywhere.
     places = np.arcsinh(x * (relative / absolute)) / relative
-    tree, group, leaders = KDTree(places), np.full(len(x), -1), []
+    tree, group = KDTree(places), np.full(len(x), -1)
+    leaders: list[int] = []
     for place in np.flatnonzero(arrived).tolist():
         if group[place] < 0:
             near = np.array(tree.query_ball_point(places[place], 1, p=np.inf))
@@ -103,15 +104,15 @@ def _examine(
     f, g = at(0 * x)
     free = (stopping.project(x, g, low, high) != 0) | (g == 0)
     curvature = np.stack([at(axis)[1] - at(-axis)[1] for axis in axes], axis=1) / 2
-    is_flat = ~curvature.any(axis=(1, 2)) & ~g.any(axis=1)
-    is_known = np.isfinite(curvature).all(axis=(1, 2))
+    is_flat = np.asarray(~curvature.any(axis=(1, 2)) & ~g.any(axis=1))
+    is_known = np.asarray(np.isfinite(curvature).all(axis=(1, 2)))
     curvature = np.where(free[:, None] & free[..., None] & is_known[:, None, None], curvature, axes)
     bends, directions = np.linalg.eigh(curvature)
     newton = np.einsum("kij,ki->kj", directions, g * free) / bends
     is_settled = is_known & (bends[:, 0] > 0) & (np.linalg.norm(newton, axis=1) < 0.25)
     # A kink misleads differences, so f itself has to fall, along the way that bends down the most.
     falls = [at(way * directions[..., 0])[0] < f - 1e-14 * np.abs(f) for way in (1, -1)]
-    is_saddle = np.where(g.any(axis=1), falls[0] & falls[1], falls[0] | falls[1])
+    is_saddle = np.where((g * free).any(axis=1), falls[0] & falls[1], falls[0] | falls[1])
     return _Shape(is_settled, is_saddle, is_flat)
 
 

@@ -146,7 +146,7 @@ def run_all(problem: Problem, rules: Sequence[Rule], starts: Array, workers: Wor
         for part in np.array_split(starts, parts)
     ]
     ends = Ends.join(perform(tasks, workers))
-    return Ends(*(each.reshape(len(rules), len(starts), *each.shape[1:]) for each in ends))
+    return Ends._make(each.reshape(len(rules), len(starts), *each.shape[1:]) for each in ends)
 
 
 def _in_lanes(problem: Problem, rule: Rule, starts: Array, threads: int | None) -> Ends:

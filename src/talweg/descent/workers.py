@@ -1,3 +1,36 @@
+"""Run tasks here, in processes of our own, or on a user's executor."""
+
+import operator
+import pickle
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, Generic, TypeVar
+
+from talweg.descent.minibatches import whole_number
+
+R = TypeVar("R")
+Workers = int | Executor | None
+
+
+def read_workers(workers: Any) -> Workers:
+    """A count or an executor. -1 is one for each core, and a Dask client gives its executor."""
+    if hasattr(workers, "get_executor"):
+        workers = workers.get_executor()
+    if workers is None or isinstance(workers, Executor):
+        return workers
+    if workers == -1:
+        from loky import cpu_count
+
+        return int(cpu_count())
+    try:
+        return whole_number("workers", workers, 1)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            "workers must be a count of 1 or more, -1 for all cores, "
+            f"or a concurrent.futures executor, got {workers!r:.60}"
+        ) from None
+
+
 def perform(tasks: Sequence[Callable[[], R]], workers: Workers) -> list[R]:
     """Each task's result, in order. An error or Ctrl-C drops the tasks that haven't begun."""
     if workers is None or workers == 1:

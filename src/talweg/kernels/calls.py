@@ -51,4 +51,4 @@ def _call(typing: Any, address: Any, arguments: Any) -> Any:
     return numba.int64(numba.int64, words), emit
 
 
-call: Callable[[int, tuple[int, ...]], int] = intrinsic(_call)
+call: Callable[[int, tuple[Any, ...]], int] = intrinsic(_call)

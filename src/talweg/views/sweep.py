@@ -194,7 +194,8 @@ class Sweep:
 
 def _first(table: Table, count: int, what: str) -> list[str | Table]:
     rest = len(table.rows) - count
-    return [Table(table.header, table.rows[:count]), f"And {rest:,} more {what}."][: 1 + (rest > 0)]
+    shown = Table(table.header, table.rows[:count])
+    return [shown, f"And {rest:,} more {what}."] if rest > 0 else [shown]
 
 
 def sweep(

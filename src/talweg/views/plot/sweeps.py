@@ -66,7 +66,9 @@ def basins(
         label = f"f({where}) = {fun + 0.0:.4g}".replace("-", "−")
         ax.plot(*minima[index], color=colours[index], markersize=14, label=label, **star)
     if (sweep.basin[place] < 0).any():
-        ax.add_patch(Rectangle(view[:, 0][[0, -1]], 0, 0, color=_NOWHERE, label="no minimum"))
+        ax.add_patch(
+            Rectangle((view[0, 0], ax.get_ylim()[0]), 0, 0, color=_NOWHERE, label="no minimum")
+        )
     ax.set_title(f"{_title(sweep)}\n{_caption(sweep, place)}".strip(), **PLAIN)
     if legend:
         marks.add_legend(ax, [ax], below=True)
@@ -113,14 +115,16 @@ def _along_curve(
 def _on_plane(ax: Axes, landscape: Landscape, view: Array, starts: Array, reached: Array) -> None:
     width = np.ptp(view, axis=1)
     if len(starts) < _FEWEST_FOR_A_MAP:
-        ax.scatter(*starts.T, 30, reached, edgecolors="0.35", linewidths=0.4, zorder=3)
+        ax.scatter(
+            starts[:, 0], starts[:, 1], 30, reached, edgecolors="0.35", linewidths=0.4, zorder=3
+        )
     else:
-        pixels = np.stack(np.meshgrid(*np.linspace(*view.T, _PIXELS).T), axis=-1)
+        pixels = np.stack(np.meshgrid(*np.linspace(view[:, 0], view[:, 1], _PIXELS).T), axis=-1)
         # A pixel takes its nearest start's colour, unless none is anywhere near.
         tree, reach = KDTree(starts / width), 3 / math.sqrt(len(starts))
         nearest = tree.query(pixels / width, distance_upper_bound=reach)[1]
         image = np.vstack([reached, np.zeros(4)])[nearest]
-        ax.imshow(image, origin="lower", extent=tuple(view.ravel()), interpolation="antialiased")
+        ax.imshow(image, origin="lower", extent=(*view[0], *view[1]))
     xs, ys, fs = scene.sample(landscape, view, 241 if landscape.formula else 61)
     if len(levels := scene.levels(fs, 12)) > 2:
         lines: dict[str, Any] = {"linewidths": 0.5, "linestyles": "solid"}
@@ -166,9 +170,9 @@ def sensitivity(sweep: Sweep, *, ax: Axes | None = None, legend: bool = True) ->
         rates = np.array([_rate(sweep, place) for place in places])
         label, every = re.sub(r", lr=1(?=,|$)", "", label), -(-len(places) // 25)
         ax.plot(rates, middle[places], label=label, markersize=5, markevery=every, **look)
-        band = np.minimum([low[places], high[places]], top)
+        lower, upper = np.minimum([low[places], high[places]], top)
         where = np.isfinite(middle[places]).tolist()
-        ax.fill_between(rates, *band, where=where, color=look["color"], alpha=0.15, linewidth=0)
+        ax.fill_between(rates, lower, upper, where, color=look["color"], alpha=0.15, linewidth=0)
         if (failed := rates[~np.isfinite(middle[places])]).size:
             edge = np.full(len(failed), 0.985 - 0.022 * (order % 4))
             ax.plot(failed, edge, "x", color=look["color"], transform=ax.get_xaxis_transform())
