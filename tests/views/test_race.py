@@ -54,6 +54,22 @@ def test_every_chosen_rate_descends_calmly(name):
         assert f[-1] < f[0] - 0.1 * abs(f[0]), run.label
 
 
+@pytest.mark.parametrize("steps", [30, 60, 200])
+@pytest.mark.parametrize("name", ["rastrigin", "ackley"])
+def test_a_chosen_rate_stays_in_the_basin_of_the_start(name, steps):
+    for run in tw.compare(name, list(RULES), steps=steps).runs:
+        assert np.round(run.path[-1]).tolist() == [-2, 3], (
+            run.label
+        )  # There is one at each integer.
+
+
+def test_a_run_is_measured_against_the_minimum_of_its_own_basin():
+    starts = np.random.default_rng(0).uniform(-0.3, 0.3, (40, 2)) + np.array([-2, 3])
+    for name in ("rastrigin", "ackley"):
+        goals = [tw.compare(name, "gd:lr=0", start, steps=1).goals[0] for start in starts]
+        assert (np.round(goals) == [-2, 3]).all()
+
+
 @pytest.mark.parametrize("power", [-6, 6])
 def test_the_rate_follows_the_scale_of_f(power):
     scaled = fixed_rate(f"1e{power} (x - 2)^2", tw.GD(), 4, steps=100)

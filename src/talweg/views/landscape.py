@@ -1,5 +1,6 @@
 """A function as the views see it: its values at points and on grids, and the minima nearby."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula, as_formula, is_formula
 
 _MOST_DIFFERENCES = 20  # Past this many variables, a search without a gradient takes too long.
+_MOST_ITERATIONS = 400
+_LEASHES = 40 * 2.0 ** np.arange(40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +84,18 @@ class Landscape:
 
     def minimum_near(self, point: Array, sign: float = 1.0) -> Array | None:
         """The local minimum of sign·f that lies downhill of the point, if there is one."""
+        if not self.formula:
+            return self._search(point, sign)
+        return _remembered(self.formula, self.box.tobytes(), point.astype(float).tobytes(), sign)
+
+    def _search(self, point: Array, sign: float) -> Array | None:
         import scipy.optimize
 
         if not (self.formula or self.jac or len(point) <= _MOST_DIFFERENCES):
             return None
         if not math.isfinite(height := sign * self.at(point)):
             return None
-        # L-BFGS-B's first step has length 1. In these units it stays in the point's own basin.
+        # L-BFGS-B's first step has length 1, which should be a short one.
         unit = 1e-3 * max(1.0, np.abs(point).max())
 
         def moved(z: Array) -> Array:
@@ -97,16 +105,24 @@ class Landscape:
             value = sign * self.at(moved(z))
             return value if math.isfinite(value) else height + abs(height) + 1
 
-        with np.errstate(all="ignore"):
-            found = scipy.optimize.minimize(
-                f,
-                np.zeros(len(point)),
-                method="L-BFGS-B",
-                jac=self._slope(moved, sign * unit) or "3-point",
-                bounds=(self.box - point[:, None]) / unit,
-                options={"ftol": 0, "gtol": 0, "maxiter": 300, "maxfun": 2000},
-            ).x
-        return moved(found) if self._is_minimum(moved(found), sign) else None
+        # Its later steps can leap a ridge, so it runs on a leash, let out whenever it pulls taut.
+        z, iterations = np.zeros(len(point)), _MOST_ITERATIONS
+        for leash in _LEASHES:
+            with np.errstate(all="ignore"):
+                room = (self.box - point[:, None]) / unit
+                found = scipy.optimize.minimize(
+                    f,
+                    z,
+                    method="L-BFGS-B",
+                    jac=self._slope(moved, sign * unit) or "3-point",
+                    bounds=np.clip(z[:, None] + [-leash, leash], room[:, :1], room[:, 1:]),
+                    options={"ftol": 0, "gtol": 0, "maxiter": iterations, "maxfun": 7 * iterations},
+                )
+            is_taut = np.abs(found.x - z).max() > 0.99 * leash
+            z, iterations = found.x, iterations - found.get("nit", 0)
+            if not is_taut or iterations < 1:
+                break
+        return moved(z) if self._is_minimum(moved(z), sign) else None
 
     def _slope(self, moved: Callable[[Array], Array], factor: float) -> Any:
         jac = self.formula.jac if self.formula else self.jac
@@ -130,3 +146,14 @@ class Landscape:
         around = np.clip(point + np.concatenate([moves, -moves]), *self.box.T)
         rises = sign * (np.array([self.at(each) for each in around]) - self.at(point))
         return bool((rises >= 0).all() and (rises > 0).any())
+
+
+@functools.lru_cache(maxsize=256)
+def _remembered(formula: Formula, box: bytes, point: bytes, sign: float) -> Array | None:
+    """The choice of a rate, the table and the figure all ask about the same points."""
+    sides = np.frombuffer(box).reshape(-1, 2)
+    return Landscape(formula, None, (len(sides),), sides)._search(np.frombuffer(point), sign)
+
+
+def is_same_minimum(a: Array, b: Array) -> bool:
+    return np.allclose(a, b, rtol=1e-3, atol=1e-3)

@@ -55,7 +55,9 @@ class Run:
         if not self.named:
             text += "" if "lr=" in text else f", lr={setting_text(self.rule.lr)}"
             text = re.sub(", ?", ", ", text)
-            text = re.sub(r"\d+\.\d{10,}(e-\d+)?|(?<==)\d{8,}", lambda number: f"{float(number[0]):.6g}", text)
+            text = re.sub(
+                r"\d+\.\d{10,}(e-\d+)?|(?<==)\d{8,}", lambda number: f"{float(number[0]):.6g}", text
+            )
         return f"{text} ({self.failure})" if self.failure else text
 
     @cached_property

@@ -16,10 +16,11 @@ from talweg.descent.minimize import minimize
 from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula, as_formula, is_formula
 from talweg.rules.rule import Rule
-from talweg.views.landscape import Landscape
+from talweg.views.landscape import Landscape, is_same_minimum
 
 SHORTEST_TRIAL, LONGEST_TRIAL = 10, 1000  # steps
 _MOST_RUNGS = 30  # ten decades
+_WAY_BACK = 7  # rungs down which to look for a rate that stays in its basin
 _BRISK = 40  # steps; to arrive sooner is to leave too little to see
 _CLEAR_GAIN = 1.25  # times less left to descend, on average over the run
 
@@ -102,12 +103,17 @@ def _search(fun: Any, rule: Rule, start: Any, jac: Any, bounds: Any, steps: int)
     if (rung := next(calm, None)) is None:
         return min(_usual_rate(rule), _rate(first))
     first, rung = _climb(trial, rung, min(steps // 2, _BRISK))
-    # Where f falls for ever, a higher rate always gains. Keep such a run in sight of its start.
-    if trial(rung).distance[0] > 3 * reach:
-        landscape = Landscape.of(fun, np.shape(start), jac=jac, bounds=bounds)
-        if landscape.minimum_near(trial(rung).x[-1], -1 if rule.maximize else 1) is None:
-            while rung > first and trial(rung).distance[0] > 3 * reach:
-                rung -= 1
+    landscape = Landscape.of(fun, np.shape(start), jac=jac, bounds=bounds)
+    goal = functools.partial(landscape.minimum_near, sign=-1 if rule.maximize else 1)
+    if (end := goal(trial(rung).x[-1])) is None:
+        # Where f falls for ever, a higher rate always gains. Keep such a run in sight of its start.
+        while rung > first and trial(rung).distance[0] > 3 * reach:
+            rung -= 1
+    elif (home := goal(probe[0])) is not None and not is_same_minimum(end, home):
+        # A leap into a deeper basin looks like a gain, but it is luck.
+        near = np.linalg.norm(probe[0] - home) / 4
+        lower = (r for r in range(rung - 1, rung - 1 - _WAY_BACK, -1) if trial(r).calm)
+        rung = next((r for r in lower if np.linalg.norm(trial(r).x[-1] - home) < near), rung)
     return _rate(rung)
 
 

@@ -11,7 +11,7 @@ from talweg.objectives.callables import Array
 from talweg.objectives.formula import listed
 from talweg.rules.rule import Rule
 from talweg.rules.trace import trace
-from talweg.views.landscape import Landscape
+from talweg.views.landscape import Landscape, is_same_minimum
 from talweg.views.race import Race, Run
 
 #: Each figure, with the number of variables that it needs, if any.
@@ -28,6 +28,7 @@ _COLOURS = (
     *("#332288", "#CC3311", "#33BBEE", "#999933", "#AA4499", "#661100"),
 )
 _MARKERS = "os^Dv<>pPXhd"
+_LARGEST = 1e300  # Past this, sums of coordinates overflow.
 _ASPECT = 1.25  # of a window, where the function allows it
 
 
@@ -72,11 +73,12 @@ def minima(race: Race) -> Array:
         return known
     found: list[Array] = []
     for goal in race.goals:
-        if goal is not None and not any(np.allclose(goal, x, 1e-3, 1e-3) for x in found):
+        if goal is not None and not any(is_same_minimum(goal, x) for x in found):
             found.append(goal)
     return np.reshape(found, (-1, len(race.variables)))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # `sample` refuses a window that overflows.
 def window(race: Race) -> Array:
     """(low, high) for each variable: the bounds, or a box round the paths and the minima."""
     landscape = race.landscape
@@ -196,13 +198,15 @@ def _inside(view: Array, box: Array) -> Array:
 
 def sample(landscape: Landscape, box: Array, points: int = 241) -> tuple[Array, ...]:
     """The ticks along each variable, then f there (a row for each y), NaN where undefined."""
+    if not (np.abs(box) < _LARGEST).all():
+        raise ValueError(f"a picture can reach to {_LARGEST:g}; give a smaller start or bounds")
     if len(box) == 1:
         points = 4 * points - 3
     elif not landscape.formula:  # A Python function is called once for each point.
         points = min(points, 101)
     ticks = [np.linspace(low, high, points) for low, high in box]
     inside = [np.clip(each, *limits) for each, limits in zip(ticks, landscape.box, strict=True)]
-    return *ticks, landscape.on_grid(*np.meshgrid(*inside))
+    return *ticks, np.clip(landscape.on_grid(*np.meshgrid(*inside)), -_LARGEST, _LARGEST)
 
 
 def levels(values: Array, count: int = 18) -> Array:
@@ -215,12 +219,15 @@ def levels(values: Array, count: int = 18) -> Array:
     low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
     if high - low <= 1e-12 * abs(high):
         return np.array([low - max(1.0, abs(low)) / 2, low + max(1.0, abs(low)) / 2])
-    exact = [low]
-    for level in [*np.quantile(finite, np.linspace(0, 1, count + 1)[1:-1] ** 1.7), high]:
-        # On a plateau, the quantiles crowd together and would draw a slope that isn't there.
-        if level - exact[-1] > 0.015 * (level - low):
+    exact, inner = [low], np.quantile(finite, np.linspace(0, 1, count + 1)[1:-1] ** 1.7)
+    for level in [*inner, high]:
+        # On a plateau, the quantiles crowd together and would draw a slope that isn't there. Height
+        # counts from the first of them, as the lowest value may be far down a pole.
+        if level - exact[-1] > 0.015 * (level - inner[0]):
             exact.append(level)
     exact[-1] = high
+    if len(exact) < count / 3:  # A narrow well in a plain has too little area to go by.
+        exact = [*np.linspace(low, high, 11)]
     gaps = np.diff(exact)
     units = 10.0 ** np.floor(np.log10(np.minimum([gaps[0], *gaps], [*gaps, gaps[-1]]) * 0.7))
     scaled = np.divide(exact, units)
