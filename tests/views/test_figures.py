@@ -126,6 +126,27 @@ def test_the_levels_show_rosenbrocks_valley():
     assert ((levels > 0) & (levels < 9)).sum() >= 4  # The valley's floor falls from 9 to 0.
 
 
+def test_a_pole_takes_neither_the_levels_nor_a_place_in_the_legend():
+    *_, values = scene.sample(Landscape.of("1/(x y)"), np.array([[-5, 5], [-5, 5]]))
+    assert (abs(scene.levels(values)) < 1).sum() >= 5  # |f| < 1 on five sixths of the square.
+    assert tw.plot.contour("1/(x y)").get_legend() is None
+
+
+def test_a_narrow_well_gets_its_levels():
+    *_, values = scene.sample(Landscape.of("-exp(-4x^2 - 4y^2)"), np.array([[-5, 5], [-5, 5]]))
+    assert scene.levels(values) == pytest.approx(np.linspace(-1, 0, 11))
+
+
+def test_steep_walls_do_not_flatten_the_steps_on_a_curve():
+    race = tw.compare("x^4 - 3x^2 + x", ["gd:lr=0.01", "gd:lr=0.1"], 2)
+    assert 6 < tw.plot.curve(race).get_ylim()[1] < 30
+
+
+def test_a_run_that_keeps_landing_on_the_minimum_is_drawn_faintly():
+    lion, gd = trails(tw.plot.value(tw.compare("|x|", ["lion:lr=0.25", "gd:lr=0.001"], 1)))
+    assert lion.get_linewidth() < gd.get_linewidth() / 2
+
+
 @pytest.mark.parametrize("fun", ["log(x)", math.log, np.log])
 def test_where_f_is_undefined_is_marked(fun):
     ax = tw.plot.curve(fun, window=(-1, 3))
@@ -145,6 +166,8 @@ def test_where_f_is_undefined_is_marked(fun):
         ("1/(x^2 + y^2)", "momentum", [0.1, 0], None),
         ("rosenbrock", "momentum:lr=1e300", None, None),
         ("-exp(x)", "momentum:lr=1", 1, None),
+        ("1e308 sin(x y)", "gd:lr=0", [0, 0], (-5, 5)),
+        ("x^2 + y^2", "gd", [1, 1], (-1e308, 1e308)),
         ("saddle", ["gd:lr=0.4", "adam"], None, None),
         ("x^2 + y^2", "adam", [1, 1], [(1, 1), (-1e9, 1e9)]),
         ("1e-200 (x - 1e6)^2", "adam:lr=0", 1e6 + 1e-9, None),

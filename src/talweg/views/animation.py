@@ -46,7 +46,9 @@ def _palette(frame: Pixels) -> NDArray[np.uint8]:
     """255 colours: the commonest exactly, as they fill whole areas, and a spread of the rest."""
     colours, counts = np.unique(frame, return_counts=True)
     ranked = _channels(colours[np.argsort(-counts, kind="stable")])
-    spread = Image.fromarray(ranked[None]).quantize(_UNCHANGED - 100).getpalette()
+    # By coverage, or the many greys of a surface would crowd out the yellow of one small star.
+    pixels = Image.fromarray(ranked[None])
+    spread = pixels.quantize(_UNCHANGED - 100, Image.Quantize.MAXCOVERAGE).getpalette()
     both = np.concatenate([ranked[:100], np.array(spread, np.uint8).reshape(-1, 3)])
     return np.resize(both, (_UNCHANGED, 3))
 

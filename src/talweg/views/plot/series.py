@@ -15,6 +15,7 @@ from talweg.views.race import Race
 
 MOST_ELEMENTS = 4
 _DASHES = ("-", (0, (3, 1.2)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+_MOST_DIVES = 10  # out of the view and back
 _DECADES = 12  # More would flatten every run but the quickest.
 
 
@@ -112,6 +113,9 @@ def _draw(ax: Axes, race: Race, lines: Sequence[_Line], quantity: str, legend: b
         # A run that has flown off would cross the whole view at every swing.
         if len(gone := np.flatnonzero(((shown < low) | (shown > high))[counts[place] :])):
             shown = shown[: counts[place] + gone[0] + 1]
+        # One that lands on the minimum at every other step would hide the rest behind bars.
+        if np.count_nonzero(np.diff(shown < low)) > _MOST_DIVES:
+            look |= {"linewidth": 0.6, "alpha": 0.45}
         marks.trail(ax, np.stack([np.arange(len(shown)), shown]), label=label, dots=dots, **look)
     ax.set_xlim(-0.02 * steps, 1.03 * steps)
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))

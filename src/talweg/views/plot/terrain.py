@@ -43,6 +43,10 @@ def draw_curve(ax: Axes, race: Race, view: Array, places: Sequence[int]) -> None
     xs, fs = scene.sample(race.landscape, view)
     held = [run for place, run in enumerate(race.runs) if place in places or not run.failure]
     low, high = _heights(held, view, fs)
+    if held and not any(run.failure or run.sign < 0 for run in held):
+        # Walls that tower over the steps would flatten the part where they are.
+        top = max(run.result.history.fun.max() for run in held)
+        high = min(high, 2 * top - low) if top - low > 0.07 * (high - low) else high
     ax.set(xlim=view[0], ylim=(low, high))
     # A pole isn't a steep stretch of the curve, so the line breaks there.
     leaps = (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
@@ -77,7 +81,7 @@ def contour(what: Any, *, ax: Axes | None = None, window: Any = None, legend: bo
     levels = scene.levels(fs)
     colours = _PALE if len(race) > 1 else _DARK
     if np.isnan(fs).any():
-        label = "undefined" if np.isnan(fs).mean() > 0.01 else None
+        label = "undefined" if np.isnan(fs).mean() > 0.01 else "_too small to list"
         ax.add_patch(
             Rectangle((xs[0], ys[0]), *np.ptp(view, axis=1), label=label, zorder=0, **_UNDEFINED)
         )
