@@ -344,6 +344,13 @@ def test_the_charts_copy_of_the_paths_is_stored_as_it_is_computed(files, recalcu
         assert ours == pytest.approx(theirs[: len(ours)], rel=1e-9, abs=1e-12)
 
 
+def test_titles_and_legends_follow_edited_inputs(recalculated):
+    for name, lr in (("schedules", 0.1), ("schedules edited", 0.05)):
+        first, sheet, *_ = recalculated(name).worksheets
+        label = f"Nesterov, lr=inverse(lr={lr},decay={0.2 if lr == 0.1 else 0.5})"
+        assert sheet["A1"].value == first["A6"].value == label
+
+
 def test_an_edit_that_the_formulas_cannot_follow_is_flagged(recalculated):
     for sheet, (_, label, _) in zip(recalculated("refused").worksheets[1:], REFUSED, strict=True):
         assert input_row(sheet, label)[2].value.startswith("Must be a number"), label

@@ -65,7 +65,7 @@ class Comparison:
             zip(self.methods, self.pages, self.f, strict=True), TOP + 1
         ):
             page.sheet.write_url(row, 0, f"internal:'{own.name}'!A1", page.looks["link"])
-            page.text(row, 0, method.label, "link")
+            page.label(row, 0, own, method.label, "link")
             rate = own.address(method.first, method.rate)
             page.formula(row, 1, rate, method.values[1, method.rate], "number")
             last, value = method.first + self.steps, method.table.group(VALUE)[0]
@@ -105,7 +105,7 @@ class Comparison:
                 column = 1 + block * count + place
                 title = "" if place else self.blocks[block]
                 page.text(first - 2, column, title, "band" if place else "group")
-                page.text(first - 1, column, method.label, "head")
+                page.label(first - 1, column, own, method.label, "head")
                 cell, values = (
                     f"'{own.name}'!{xl_col_to_name(source)}{{0}}",
                     method.values[1:, source],

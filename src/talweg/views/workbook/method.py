@@ -13,6 +13,7 @@ from xlsxwriter.utility import xl_col_to_name
 from talweg.graph import Node, expression
 from talweg.objectives.formula import Formula
 from talweg.rules.equations import equations
+from talweg.rules.methods import setting_text
 from talweg.rules.rule import Rule
 from talweg.rules.settings import is_number
 from talweg.rules.trace import trace
@@ -36,7 +37,7 @@ from talweg.views.workbook.table import (
 TOP = 4  # the row at which the inputs and the charts begin
 PANEL = 5  # columns that the inputs and the equations take
 
-_LONGEST_CHECK = 255  # Excel's limit on a validation's formula
+_LONGEST_TEXT = 255  # Excel's limit on a validation's formula, and on text inside any formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +87,12 @@ def write_method(page: Page, method: Method, formula: Formula) -> None:
     table = method.table
     page.sheet.set_column_pixels(0, 0, 2 * COLUMN_PIXELS)
     page.sheet.set_column_pixels(1, max(len(table.columns), 24) - 1, COLUMN_PIXELS)
-    page.text(0, 0, method.label, "title")
     page.text(1, 0, _summary(method.rule), "note")
     page.text(2, 0, task(formula, method.rule.maximize), "equation")
 
     wishes = ("learning_rate" if each.label == "lr" else each.label for each in table.inputs)
     names = dict(zip((each.node for each in table.inputs), grammar.cell_names(wishes), strict=True))
+    _write_label(page, method, names)
     _write_inputs(page, table, names)
     top = TOP + len(table.inputs) + 2
     page.text(top, 0, "One step (′ marks a value after it)", "section", PANEL)
@@ -152,6 +153,20 @@ def _equations(rule: Rule, rate: Node | None, *, bounded: bool) -> Iterator[tupl
         yield "Stay inside the bounds", "x′ = min(max(x′, low), high)"
 
 
+def _write_label(page: Page, method: Method, names: dict[Node, str]) -> None:
+    """The title, in which a setting such as lr=0.1 follows its cell."""
+    label = method.label
+    text = plain = '"{}"'.format(label.replace('"', '""'))
+    for each in method.table.inputs:
+        setting = rf"\b({re.escape(each.label)}=){re.escape(setting_text(each.value))}(?=[,) \"])"
+        text = re.sub(setting, rf'\1"&{names[each.node]}&"', text, count=1)
+    if text == plain or len(label) > _LONGEST_TEXT:
+        page.text(0, 0, label, "title")
+    else:
+        page.formula(0, 0, text.removesuffix('&""'), label, "title")
+        page.has_live_title = True
+
+
 def _write_inputs(page: Page, table: Table, names: dict[Node, str]) -> None:
     page.text(TOP, 0, "Inputs (edit the yellow cells)", "section", PANEL)
     for row, each in enumerate(table.inputs, TOP + 1):
@@ -161,7 +176,7 @@ def _write_inputs(page: Page, table: Table, names: dict[Node, str]) -> None:
         page.book.define_name(f"'{page.name}'!{name}", f"={page.address(row, 1)}")
         tests = [f"ISNUMBER({name})", *(expression(c, "cell", names) for c in each.conditions)]
         valid = f"AND({','.join(tests)})" if each.conditions else tests[0]
-        if len(valid) < _LONGEST_CHECK:
+        if len(valid) < _LONGEST_TEXT:
             rule = {"validate": "custom", "value": f"={valid}", "ignore_blank": False}
             page.sheet.data_validation(row, 1, row, 1, rule | {"error_message": f"{each.demand}."})
         # Pasting gets past a validation, so the note beside the cell watches too.

@@ -65,6 +65,7 @@ class Page:
 
     def __init__(self, book: Any, looks: dict[str, Any], name: str) -> None:
         self.book, self.looks, self.name = book, looks, name
+        self.has_live_title = False
         self.sheet = sheet = book.add_worksheet(name)
         sheet.hide_gridlines(2)
         sheet.set_row(0, 28)
@@ -83,6 +84,13 @@ class Page:
         self.sheet.write_string(row, column, text + " " * text.endswith("</r>"), self.looks[look])
         for further in range(column + 1, column + span):
             self.sheet.write_blank(row, further, None, self.looks[look])
+
+    def label(self, row: int, column: int, source: "Page", title: str, look: str) -> None:
+        """Repeat another sheet's title."""
+        if source.has_live_title:
+            self.formula(row, column, source.address(0, 0), title, look)
+        else:
+            self.text(row, column, title, look)
 
     def number(self, row: int, column: int, value: float, look: str) -> None:
         self.sheet.write_number(row, column, _Exact(storable(value)), self.looks[look])
