@@ -141,6 +141,22 @@ def test_a_long_run_is_thinned_and_many_variables_are_summed_up(talweg):
     assert "and 190 more" in out
 
 
+def test_a_narrow_terminal_gets_every_column_in_blocks(talweg, monkeypatch):
+    wide = talweg(line := "run beale -m adam:lr=0.1 --steps 2")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "50")
+    narrow = re.sub(r"\x1b\[\d+m", "", talweg(line))
+    assert max(map(len, narrow.splitlines())) <= 50 < max(map(len, wide.splitlines()))
+    assert set(narrow.split()) == set(wide.split())
+
+
+def test_methods_can_be_listed_with_commas(talweg):
+    out = talweg("compare beale -m gd,adam -m lion:lr=0.1,beta1=0.5 --steps 1")
+    assert out.startswith("1 step from")
+    assert [line.split()[0] for line in out.splitlines()[3:]] == ["GD", "Adam", "Lion"]
+
+
 def test_brackets_are_not_markup(talweg):
     assert "2[b] + [b]^2 + [i]^2" in talweg("run '2[b] + [b]^2 + [i]^2' --start 1,1 --steps 1")
     assert "[/bold]" in talweg("run x^2 --start [/bold],1 -m gd", 2)
@@ -210,6 +226,11 @@ def test_ways_to_type_bounds(bounds, box):
         ("run sphere --steps many", "--steps"),
         ("run sphere --steps 5 --maxiter 5", "only one"),
         ("run x*y*z --start 1,1,1 --steps 10000000", "--json"),
+        ("compare x*y*z --start 1,1,1 -m all --steps 1000000", "555,555 steps"),
+        ("run sphere --bounds=-1:1 --bounds 0:2", "commas between the variables"),
+        ("compare sphere -o a.csv --output b.csv", "-o is given more than once"),
+        ("compare sphere --lr 0.1 --lr 0.2", "more than once"),
+        ("plot x^2 --bounds -1e308:1e308 -o a.png", "smaller start or bounds"),
         ("run sphere --seed -1", "--seed"),
         ("run sphere -o steps.txt", ".csv"),
         ("run sphere -o missing/steps.csv", "missing"),

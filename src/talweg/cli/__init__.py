@@ -1,10 +1,13 @@
 """The `talweg` command. Each subcommand is one file, and loads what it needs only when it runs."""
 
+import atexit
+import gc
 import io
 import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -52,9 +55,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command, and exit with its status. Bad input gets one sentence, and status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every pipe can carry θ.
+    if arguments is None:  # The process is ours, and most objects in it are libraries' own.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)  # Collecting them on the way out only keeps the user waiting.
     try:
         words = _with_minus_signs_kept(sys.argv[1:] if arguments is None else arguments)
-        sys.exit(app(words, "talweg", standalone_mode=False) or 0)
+        program: Any = typer.main.get_command(app)
+        if words and words[0] in program.commands:
+            _check_once_each(program.commands[words[0]], words)
+        sys.exit(program.main(words, "talweg", standalone_mode=False) or 0)
     except typer.TyperException as error:
         message = error.format_message()
         advice = "; put a formula in quotes, and join a point's numbers with commas"
@@ -73,6 +82,15 @@ def _with_minus_signs_kept(arguments: Sequence[str]) -> list[str]:
         else word
         for before, word in zip(["", *arguments], arguments, strict=False)
     ]
+
+
+def _check_once_each(command: Any, words: Sequence[str]) -> None:
+    """Typer would keep the last of two values, and drop the first without a word."""
+    given = Counter(word.partition("=")[0] for word in words)
+    for option in command.params:
+        if not option.multiple and sum(given[name] for name in option.opts if name[0] == "-") > 1:
+            advice = ", with commas between the variables" * (option.name in ("start", "bounds"))
+            raise ValueError(f"{option.opts[-1]} is given more than once; give it once{advice}")
 
 
 def _fail(message: str) -> NoReturn:

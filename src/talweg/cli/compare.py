@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from talweg.cli import options
-from talweg.cli.output import console, print_json
+from talweg.cli.output import console, point_text, print_json, print_table
+from talweg.objectives.errors import one_line
 
 Kind = Annotated[
     str | None,
@@ -46,13 +47,14 @@ def compare(
     rmsprop and adam, and -m all takes all twelve. FILE may end in .png, .svg, .pdf, .gif, .xlsx or
     .csv.
     """
-    from talweg.rules.methods import RULES, method_text
+    from talweg.rules.methods import method_text
     from talweg.views import export, race, tables
 
     problem = options.read_problem(formula, start, bounds)
-    names = methods or race.DEFAULT_METHODS
-    chosen = [m for name in names for m in (RULES if name.strip().lower() == "all" else [name])]
+    chosen = options.read_methods(methods or race.DEFAULT_METHODS)
     steps, rate = steps or race.DEFAULT_STEPS, options.read_rate(lr)
+    width = len(chosen) * len(problem.formula.variables)
+    options.check_memory(steps, width, "take fewer steps or methods")
     if output:
         export.check_target(output, problem.formula, race.read_methods(chosen, rate), steps, kind)
     elif kind:
@@ -78,13 +80,8 @@ def compare(
         print_json({"variables": result.variables, "start": result.start, "runs": runs})
         return
     out = console()
-    where = (
-        f"{n} = {tables.cell(x)}"
-        for n, x in zip(result.variables[:8], result.start.tolist(), strict=False)
-    )
-    out.print(f"{steps:,} steps from {', '.join(where)}{', …' * (len(result.variables) > 8)}\n")
-    header, rows = str(result.table()).split("\n", 1)
-    out.print(header, style="bold")
-    out.print(rows)
+    where = point_text(result.variables, result.start, digits=5)
+    out.print(f"{steps:,} step{'s' * (steps > 1)} from {where}\n")
+    print_table(result.table())
     if output:
-        out.print(f"\nSaved {output}")
+        out.print(f"\nSaved {one_line(str(output))}")

@@ -11,10 +11,11 @@ import typer
 from talweg.graph import evaluator
 from talweg.objectives.errors import FormulaError, quoted
 from talweg.objectives.formula import Formula, as_formula, listed
-from talweg.rules.methods import parse_rate
+from talweg.rules.methods import RULES, parse_rate
 from talweg.rules.rule import Rate
 
 MOST_STEPS = 10_000_000
+_MOST_KEPT = 20_000_000  # steps times variables, each of which keeps about 40 bytes of history
 
 _METHOD = "A method's name and any settings: adam, or adam:lr=0.02,beta1=0.8."
 
@@ -103,6 +104,19 @@ def read_problem(
 def read_rate(lr: str | None) -> Rate | None:
     """Read --lr."""
     return None if lr is None else parse_rate(lr)
+
+
+def read_methods(texts: Sequence[str]) -> list[str]:
+    """Read each -m, which may also be `all`, or bare names such as gd,adam."""
+    lists = (t.strip(", ").split(",") if re.fullmatch(r"[A-Za-z, ]+", t) else [t] for t in texts)
+    names = (name for each in lists for name in each)
+    return [each for name in names for each in (RULES if name.strip().lower() == "all" else [name])]
+
+
+def check_memory(steps: int, numbers: int, way_out: str) -> None:
+    """Refuse to keep a history that would fill the memory. Each step has this many coordinates."""
+    if steps > (limit := max(10_000, _MOST_KEPT // numbers)):
+        raise ValueError(f"at most {limit:,} steps can be kept here, got {steps:,}; {way_out}")
 
 
 def _read_start(text: str, names: Sequence[str]) -> list[float]:

@@ -3,11 +3,14 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from rich.console import Console
+
+if TYPE_CHECKING:
+    from talweg.views.tables import Table
 
 _MOST_SHOWN = 10
 
@@ -17,12 +20,13 @@ def console() -> Console:
     return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def print_table(table: object) -> None:
-    """Print a `views.tables.Table`, with its header in bold."""
-    header, _, rows = str(table).partition("\n")
+def print_table(table: "Table") -> None:
+    """Print a table with its header in bold, in blocks if it is wider than the terminal."""
     out = console()
-    out.print(header, style="bold")
-    out.print(rows)
+    for place, block in enumerate(table.blocks(out.width if out.is_terminal else math.inf)):
+        header, _, rows = block.partition("\n")
+        out.print("\n" * bool(place) + header, style="bold")
+        out.print(rows)
 
 
 def point_text(variables: Sequence[str], x: ArrayLike, digits: int = 8) -> str:

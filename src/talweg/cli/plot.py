@@ -7,6 +7,7 @@ import typer
 
 from talweg.cli import options
 from talweg.cli.output import console
+from talweg.objectives.errors import one_line
 
 _KINDS = ("curve", "contour", "surface")
 
@@ -37,4 +38,4 @@ def plot(
         raise ValueError(f"--kind must be curve, contour or surface, got {kind!r:.60}")
     export.check_file(output, export.PICTURES)
     export.save(Race(Landscape.of(problem.formula, bounds=problem.bounds), (), 0), output, kind)
-    console().print(f"Saved {output}")
+    console().print(f"Saved {one_line(str(output))}")

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 100
 _MOST_VARIABLES = 4  # that get columns of their own
-_MOST_KEPT = 20_000_000  # steps times variables, each of which keeps about 40 bytes of history
 
 MaxIter = Annotated[
     int | None,
@@ -64,11 +63,8 @@ def run(
     if output and output.suffix.lower() == ".xlsx":  # A workbook has a fixed rate and length.
         steps = steps or maxiter or race.DEFAULT_STEPS
     most, keeps_steps = steps or maxiter or DEFAULT_STEPS, bool(output) or not as_json
-    if keeps_steps and most > (limit := max(DEFAULT_STEPS, _MOST_KEPT // len(f.variables))):
-        raise ValueError(
-            f"at most {limit:,} steps of this formula can be kept, got "
-            f"{most:,}; use --json without -o for the result alone"
-        )
+    if keeps_steps:
+        options.check_memory(most, len(f.variables), "use --json without -o for the result alone")
     if output:
         export.check_target(output, f, race.read_methods(method, rate), most)
     first, _ = read_start(x0, box, f, seed)

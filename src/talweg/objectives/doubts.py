@@ -97,7 +97,7 @@ def _false_indices(text: str, body: list[Token], names: list[Token]) -> Iterator
     typed = [t for t in indexed if re.fullmatch(r"[a-zα-ω][2-9]", _as_typed(text, t))]
     if typed == indexed and not any(token.kind == "POWER" for token in body):
         for token in typed:
-            stem, index = token.value
+            stem, index = token.value[:-1], token.value[-1]
             yield token, f"this may be a power or a variable; type {stem}^{index} or {stem}_{index}"
     for a, b, c in zip(body, body[1:], body[2:], strict=False):
         if (a.kind, _as_typed(text, b), c.kind) == ("NUMBER", "x10", "POWER") and indexed == [b]:

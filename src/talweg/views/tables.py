@@ -23,10 +23,19 @@ class Table:
     rows: Sequence[Sequence[Any]]
 
     def __repr__(self) -> str:
-        lines = [self.header, *([cell(value) for value in row] for row in self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        layout = [f"{side}{width}" for side, width in zip(self._sides(), widths, strict=True)]
-        return "\n".join("  ".join(map(format, line, layout)).rstrip() for line in lines)
+        return self.blocks(math.inf)[0]
+
+    def blocks(self, width: float) -> list[str]:
+        """The table as text, cut between columns to fit. Each block repeats the first column."""
+        texts = zip(self.header, *(map(cell, row) for row in self.rows), strict=True)
+        first, *rest = map(_aligned, texts, self._sides())
+        blocks = [[first]]
+        for column in rest:
+            taken = sum(len(each[0]) + 2 for each in blocks[-1])
+            if taken + len(column[0]) > width and len(blocks[-1]) > 1:
+                blocks.append([first])
+            blocks[-1].append(column)
+        return ["\n".join("  ".join(row).rstrip() for row in zip(*b, strict=True)) for b in blocks]
 
     def _repr_html_(self) -> str:
         sides = ["left" if side == "<" else "right" for side in self._sides()]
@@ -46,8 +55,13 @@ class Table:
         )
 
     def _sides(self) -> list[str]:
-        columns = zip(*self.rows, strict=True)
-        return ["<" if any(isinstance(v, str) for v in each) else ">" for each in columns]
+        columns = zip(self.header, *self.rows, strict=True)
+        return ["<" if any(isinstance(v, str) for v in each[1:]) else ">" for each in columns]
+
+
+def _aligned(texts: Sequence[str], side: str) -> list[str]:
+    width = max(map(len, texts))
+    return [f"{text:{side}{width}}" for text in texts]
 
 
 def cell(value: Any) -> str:
