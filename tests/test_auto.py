@@ -110,6 +110,22 @@ def test_a_rate_that_gets_nowhere_is_no_success(rule):
     assert tw.minimize("(x - 2)^2", 4, rule, maxiter=2000).status == stopping.OUT_OF_STEPS
 
 
+def test_a_fixed_rate_that_rests_beside_the_minimum_has_converged():
+    res = tw.minimize("(x^2 - 1)^2 + y^2", [-1.5, 1], tw.GD(0.05))
+    assert res.success
+    assert_allclose(res.x, [-1, 0], atol=1e-6)
+
+
+def test_a_variable_that_a_fixed_rate_cannot_move_is_no_success():
+    assert not tw.minimize("1e20(x - 1)^2 + (y - 2)^2", [0, 1], tw.GD(1e-21)).success
+
+
+def test_a_plateau_above_the_start_is_no_success():
+    res = tw.minimize("1 - exp(-x^2)", 0.5, tw.GD(100), maxiter=500)
+    assert not res.success
+    assert "worse than at the start" in res.message
+
+
 def test_a_wrong_gradient_is_named():
     res = tw.minimize(rosen, [-1.2, 1], jac=lambda x: -rosen_der(x))
     assert (res.status, res.success) == (stopping.STALLED, False)

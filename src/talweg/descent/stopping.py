@@ -128,6 +128,11 @@ def judge_fixed(
         c.distance += moved
         if moved <= NEAR:
             c.distance = min(c.distance, secant)
-        if not matters(c, f, moved, tol) and (slope == 0 or stationary(c, slope, tol)):
+        # At rest no secant can be taken, but the slope shows how near a minimum of zero is.
+        if moved <= 1e-15 and abs(f) < 1e-4 * tol * slope:
+            c.distance = min(c.distance, abs(f) / slope)
+        # Too high a rate can throw x onto a plateau above the start.
+        settled = f <= c.first_f and not matters(c, f, moved, tol)
+        if settled and (slope == 0 or stationary(c, slope, tol)):
             c.status = CONVERGED
     c.best = f
