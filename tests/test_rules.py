@@ -1,5 +1,6 @@
 """The rules' numbers, on the NumPy path and the compiled one, against independent sources."""
 
+import gc
 import math
 from dataclasses import dataclass, replace
 
@@ -201,6 +202,9 @@ def test_a_users_rule_can_branch_on_settings_and_derive_them():
         (lambda self, xp, t, x, g: x - np.where(g > 0, g, 0), "xp.where"),
         (lambda self, xp, t, x, g: x - g / xp.sum(g), "one element at a time"),
         (lambda self, xp, t, x, g: x - g / g.mean(), "one element at a time"),
+        (lambda self, xp, t, x, g: xp.maximum(g, 0, x), "takes 2 argument"),
+        (lambda self, xp, t, x, g: setattr(self, "m", g), "list it in `state`"),
+        (lambda self, xp, t, x, g: x - self.weight_decay * x, "is applied for you"),
         (lambda self, xp, t, x, g: (x, g), "must return x"),
         (lambda self, xp, t, x, g, m: x, r"must take \(self, xp, t, x, g\)"),
     ],
@@ -211,12 +215,45 @@ def test_a_rule_that_cannot_be_traced_is_told_what_to_write(update, advice):
         tw.Optimizer(np.ones(1), mine())
 
 
-def test_a_forgotten_decorator_does_not_lose_the_defaults():
-    class Mine(tw.GD):
+def test_no_default_is_passed_over_in_silence():
+    class Undecorated(tw.GD):
         lr: float = 0.5
 
-    with pytest.raises(TypeError, match="@dataclass"):
-        Mine()
+    @dataclass(frozen=True)
+    class Untyped(tw.GD):
+        lr = 0.5
+
+    class HandMade(tw.GD):
+        def __init__(self):
+            super().__init__()
+
+    for kind in (Undecorated, Untyped, HandMade):
+        with pytest.raises(TypeError, match="@dataclass"):
+            kind()
+
+
+def test_state_in_another_order_is_refused():
+    members = {"state": ("m", "v"), "update": lambda self, xp, t, x, g, v, m: (x, v, m)}
+    with pytest.raises(tw.TraceError, match=r"must take \(self, xp, t, x, g, m, v\)"):
+        trace(type("Mine", (tw.Rule,), members)())
+
+
+def test_fields_that_are_functions_pairs_and_whole_numbers():
+    @dataclass(frozen=True)
+    class Mixed(tw.Rule):
+        gain: object = None
+        betas: tuple = (0.5, 0.25)
+        mode: int = 1
+
+        def update(self, xp, t, x, g):
+            first, second = self.betas
+            return x - self.gain(t) * {1: first, 2: second}[self.mode] * xp.clip(g, max=7 % (t + 2))
+
+    for c in range(12):
+        assert on_numpy(Mixed(gain=lambda t, c=c: c), np.zeros(1), [np.array([9.0])]) == -c / 2
+        gc.collect(0)
+    assert compiled(Mixed(gain=abs, betas=(0.0, 4.0), mode=2), np.zeros(1), [[9.0]]) == -4
+    assert trace(Mixed(gain=abs)) is trace(Mixed(gain=abs, betas=(0.1, 0.2)))
 
 
 @pytest.mark.parametrize(

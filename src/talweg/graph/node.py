@@ -73,6 +73,12 @@ class Node:
     def __mod__(self, other: Any) -> Node:
         return self - apply("multiply", other, self // other)
 
+    def __rfloordiv__(self, other: Any) -> Node:
+        return as_node(other) // self
+
+    def __rmod__(self, other: Any) -> Node:
+        return as_node(other) % self
+
     def __bool__(self) -> bool:
         return decide.get()(self)
 
@@ -93,6 +99,8 @@ class Node:
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Node:
         aliases = {"absolute": "abs", "power": "pow"}
         op = aliases.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
+        if op == "square":
+            op, args = "pow", (*args, 2)
         if method != "__call__" or kwargs or op not in OPERATIONS:
             self.__array__()
         return apply(op, *args)
@@ -145,6 +153,8 @@ def as_real(value: Any) -> Node:
 
 def apply(op: str, *operands: Any) -> Node:
     """Record an operation. Conditions and numbers stand in for each other, as in NumPy."""
+    if len(operands) != (wanted := OPERATIONS[op].arity):
+        raise TraceError(f"xp.{op} takes {wanted} argument(s), got {len(operands)}")
     conditions = {"where": 1, "logical_and": 2, "logical_or": 2}.get(op, 0)
     tests = [as_node(a) for a in operands[:conditions]]
     args = [a if a.kind == "boolean" else a != 0 for a in tests]

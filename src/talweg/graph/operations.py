@@ -30,6 +30,10 @@ class Operation(NamedTuple):
     kind: str = "real"  # of the result: "real", "boolean" or "integer"
     exact: bool = True  # whether every target rounds it to the same bits
 
+    @property
+    def arity(self) -> int:
+        return 3 if "#2" in self.array else 2 if "#1" in self.array else 1
+
 
 def _infix(sign: str, rank: Rank, partials: Any = None, **other: Any) -> Operation:
     spaced, tight = f"#0 {sign} #1", f"#0{sign}#1"

@@ -14,8 +14,9 @@ def square(a: Any) -> Node:
     return apply("pow", a, 2)
 
 
-def clip(a: Any, low: Any, high: Any) -> Node:
-    return apply("minimum", apply("maximum", a, low), high)
+def clip(a: Any, min: Any = None, max: Any = None) -> Any:
+    a = a if min is None else apply("maximum", a, min)
+    return a if max is None else apply("minimum", a, max)
 
 
 def __getattr__(name: str) -> Callable[..., Node]:

@@ -1,8 +1,10 @@
 """The base class of every update rule."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from talweg.graph import Node
@@ -62,10 +64,26 @@ class Rule(Settings):
         state = ()
 
     def __post_init__(self) -> None:
-        own = vars(type(self))
-        if "__dataclass_fields__" not in own and {"lr", *own.get("__annotations__", ())} & set(own):
-            raise TypeError(f"put @dataclass(frozen=True) above class {type(self).__name__}")
+        self._check_declaration()
         super().__post_init__()
+
+    @classmethod
+    @cache
+    def _check_declaration(cls) -> None:
+        """A default that isn't a dataclass field would be passed over in silence."""
+        for base in cls.__mro__[: cls.__mro__.index(Rule)]:
+            own, typed = vars(base), inspect.get_annotations(base)
+            if "__dataclass_fields__" not in own and {"__init__", *typed} & set(own):
+                raise TypeError(
+                    f"put @dataclass(frozen=True) above class {base.__name__}, "
+                    "with its settings as fields and no __init__"
+                )
+            for name in (each.name for each in cls.fields()):
+                if name in own and name not in typed:
+                    raise TypeError(
+                        f"{base.__name__}.{name} needs a type, as in `{name}: float = "
+                        f"{own[name]}`, and the class needs @dataclass(frozen=True)"
+                    )
 
     def _check(self, field: dataclasses.Field[Any], value: Any) -> None:
         if field.name == "lr" and isinstance(value, str):

@@ -53,7 +53,7 @@ class Trace:
 
     def values(self, rule: Rule) -> list[float]:
         """This rule's numbers for `settings`."""
-        return [float(getattr(rule, name)) for name in self.settings]
+        return list(_sorted_out(rule)[0].values())
 
     def starts(self, values: Sequence[float]) -> dict[str, float]:
         """The starting value of each slot."""
@@ -72,17 +72,15 @@ class Trace:
         return evaluator(list(self.settings.values()), list(self.branches))
 
 
-_traces: dict[tuple[Any, ...], list[Trace]] = {}
+# The switches are kept with their traces, so that no later object can take the id of one.
+_traces: dict[tuple[Any, ...], tuple[dict[str, Any], list[Trace]]] = {}
 
 
 def trace(rule: Rule) -> Trace:
     """The graph of this rule's step. Rules that differ only in their numbers share one."""
-    # Values derived in a __post_init__ count as settings too.
-    fields = {**rule.settings(), **vars(rule)}
-    del fields["lr"]
-    numbers = {name: float(value) for name, value in fields.items() if is_number(value)}
-    switches = {name: value for name, value in fields.items() if name not in numbers}
-    known = _traces.setdefault((type(rule), *numbers, repr(switches)), [])
+    numbers, switches = _sorted_out(rule)
+    key = (type(rule), *numbers, *switches, *map(_identity, switches.values()))
+    _, known = _traces.setdefault(key, (switches, []))
     for each in known:
         if each.serves(list(numbers.values())):
             return each
@@ -92,6 +90,39 @@ def trace(rule: Rule) -> Trace:
         hint = "" if isinstance(error, TraceError) else "; a rule sees one element at a time"
         raise TraceError(f"{type(rule).__name__} can't be traced: {error}{hint}") from error
     return traced
+
+
+def _sorted_out(rule: Rule) -> tuple[dict[str, float], dict[str, Any]]:
+    """A rule's numbers, which become inputs, and its switches, which select a trace.
+
+    Values derived in a __post_init__ count too. A pair such as `betas` is two numbers, and its
+    switch is their names.
+    """
+    numbers, switches = {}, {}
+    whole = [field.name for field in rule.fields() if field.type in (int, "int")]
+    for name, value in {**rule.settings(), **vars(rule)}.items():
+        if name == "lr":
+            continue
+        if is_number(value) and name not in whole:
+            numbers[name] = float(value)
+        elif isinstance(value, tuple | list) and value and all(type(v) is float for v in value):
+            switches[name] = _Names(f"{name}_{place + 1}" for place in range(len(value)))
+            numbers |= zip(switches[name], value, strict=True)
+        else:
+            switches[name] = value
+    return numbers, switches
+
+
+class _Names(tuple[str, ...]):
+    pass
+
+
+def _identity(switch: Any) -> Any:
+    try:
+        hash(switch)
+    except TypeError:
+        return id(switch), repr(switch)
+    return switch
 
 
 def _record(rule: Rule, numbers: dict[str, float], switches: dict[str, Any]) -> Trace:
@@ -106,13 +137,23 @@ def _record(rule: Rule, numbers: dict[str, float], switches: dict[str, Any]) -> 
         return branches.setdefault(test, bool(outcome))
 
     inputs = {**switches, **settings, "lr": LR}
+    for name, value in switches.items():
+        if isinstance(value, _Names):
+            inputs[name] = tuple(settings[each] for each in value)
 
     class StandIn(type(rule)):  # type: ignore[misc]
         """The rule with nodes for numbers. It notes who asks, to learn their names for things."""
 
         def __getattribute__(self, name: str) -> Any:
-            frames[sys._getframe(1)] = None
+            frames[asker := sys._getframe(1)] = None
+            if name in ("weight_decay", "maximize") and asker.f_globals is not globals():
+                raise TraceError(f"{name} is applied for you, so leave it out, or rename your own")
             return inputs[name] if name in inputs else super().__getattribute__(name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            raise TraceError(
+                f"self.{name} can't be set in a step; list it in `state` and return it"
+            )
 
     stand_in = object.__new__(StandIn)
     token = decide.set(branch)
@@ -174,6 +215,9 @@ def _call(method: Callable[..., Any], leading: Sequence[Node], state: Mapping[st
     args, keywords = (leading, state) if by_name else ((*leading, *state.values()), {})
     try:
         signature.bind(xp, *args, **keywords)
+        # The results are read in the order of the state, so another order would swap them.
+        if by_name and [name for name in signature.parameters if name in state] != list(state):
+            raise TypeError
     except TypeError:
         wanted = ", ".join(["self", "xp", "t", "x", "g"][: 2 + len(leading)] + list(state))
         raise TraceError(f"to match its state, {method.__name__} must take ({wanted})") from None
