@@ -10,6 +10,7 @@ import torch
 import talweg.torch as optim
 from benchmarks.timing import duration, race, table
 
+DEVICE = "cuda" if "--gpu" in sys.argv else "cpu"
 NAMES = ["SGD", "Adagrad", "Adam", "AdamW", "Adadelta", "RMSprop", "Adamax", "NAdam", "RAdam"]
 
 
@@ -44,7 +45,7 @@ GPU_MODELS = {
 
 
 def parameters(shapes, dtype=torch.float32):
-    params = [torch.randn(shape, dtype=dtype).requires_grad_() for shape in shapes]
+    params = [torch.randn(shape, dtype=dtype, device=DEVICE).requires_grad_() for shape in shapes]
     for param in params:
         param.grad = torch.randn_like(param)
     return params
@@ -60,7 +61,7 @@ def eager_forms(name, params):
         forms["loop"] = {"foreach": False}
     if "fused" in inspect.signature(getattr(torch.optim, name)).parameters:
         forms["fused"] = {"fused": True}
-    if name == "Adagrad" and params[0].is_cuda:
+    if name == "Adagrad" and params[0].is_cuda and torch.__version__ < "2.13":
         del forms["fused"]
     return {
         form: make(torch.optim, name, params, **options).step for form, options in forms.items()
@@ -76,7 +77,7 @@ def backward(params, _=None):
 
 def timed(steps, **options):
     """Times of the steps. On a GPU, of 20 in a row and the wait for them."""
-    if torch.get_default_device().type == "cpu":
+    if DEVICE == "cpu":
         return race(steps, **options)
 
     def twenty(step):
@@ -84,9 +85,7 @@ def timed(steps, **options):
             step()
         torch.cuda.synchronize()
 
-    torch.set_default_device(None)  # A default device slows every torch call.
     times = race({name: partial(twenty, step) for name, step in steps.items()}, **options)
-    torch.set_default_device("cuda")
     return {name: seconds / 20 for name, seconds in times.items()}
 
 
@@ -133,7 +132,7 @@ def training(name, layers, width, tokens):
     model = torch.nn.Sequential(
         torch.nn.Embedding(65 * width, width), torch.nn.TransformerEncoder(layer, layers)
     )
-    params, batch = list(model.parameters()), torch.randint(width, tokens)
+    params, batch = list(model.to(DEVICE).parameters()), torch.randint(width, tokens, device=DEVICE)
 
     def train(step):
         model.zero_grad()
@@ -146,12 +145,12 @@ def training(name, layers, width, tokens):
     return name, size, duration(times["talweg"]), gain(times)
 
 
-def first_step(device):
+def first_step():
     code = f"""
 import time; start = time.perf_counter()
 import torch; imported = time.perf_counter()
 import talweg.torch as optim
-p = torch.ones(9, device="{device}"); p.grad = p.clone(); optimizer = optim.Adamax([p])
+p = torch.ones(9, device="{DEVICE}"); p.grad = p.clone(); optimizer = optim.Adamax([p])
 ready = time.perf_counter(); optimizer.step(); p.sum().item()
 print(imported - start, time.perf_counter() - ready)"""
     runs = [subprocess.check_output([sys.executable, "-c", code]).split() for _ in range(2)]
@@ -161,7 +160,7 @@ print(imported - start, time.perf_counter() - ready)"""
 def memory_rate(shapes):
     """AdamW reads four arrays and writes three; a copy reads one and writes one."""
     params = parameters(shapes)
-    source = torch.randn(sum(p.numel() for p in params))
+    source = torch.randn(sum(p.numel() for p in params), device=DEVICE)
     copy = partial(torch.empty_like(source).copy_, source)
     times = timed({"step": (step := optim.AdamW(params).step), "copy": copy})
     torch.cuda.reset_peak_memory_stats()
@@ -174,18 +173,16 @@ def memory_rate(shapes):
 
 
 def main() -> None:
-    device = "cuda" if "--gpu" in sys.argv else "cpu"
-    models = GPU_MODELS if device == "cuda" else CPU_MODELS
-    torch.set_default_device("cuda" if device == "cuda" else None)
+    models = GPU_MODELS if DEVICE == "cuda" else CPU_MODELS
     rows = ([name, *(cell(name, shapes) for shapes in models.values())] for name in NAMES)
     table("torch's fastest eager step over talweg's", ["", *models], rows)
     header = ["", "AdamW step", "Clip + fused AdamW", "Compiled Adamax", "bfloat16 AdamW"]
     table("Other forms of torch's over talweg's", header, map(extras, models, models.values()))
-    size = (12, 768, (8, 512)) if device == "cuda" else (4, 128, (4, 32))
+    size = (12, 768, (8, 512)) if DEVICE == "cuda" else (4, 128, (4, 32))
     rows = (training(name, *size) for name in ("AdamW", "Adamax"))
     table("A whole training step", ["", "Parameters", "talweg", "torch over talweg"], rows)
-    table("Start-up with a warm cache", ["import torch", "First step"], [first_step(device)])
-    if device == "cuda":
+    table("Start-up with a warm cache", ["import torch", "First step"], [first_step()])
+    if DEVICE == "cuda":
         rows = ([label, *memory_rate(shapes)] for label, shapes in models.items())
         table("Memory", ["", "AdamW", "Copy", "Share", "Allocated in a step"], rows)
 

@@ -17,7 +17,11 @@ FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6
 
 
 def start(folder, before=""):
-    environment = {**os.environ, "TALWEG_CACHE_DIR": str(folder)}
+    environment = {
+        **os.environ,
+        "TALWEG_CACHE_DIR": str(folder),
+        "NUMBA_CACHE_DIR": f"{folder}_numba",
+    }
     command = [sys.executable, "-B", "-W", "error", "-c", before + STEP]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 

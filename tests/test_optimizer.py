@@ -222,6 +222,9 @@ def test_the_rule_can_be_replaced():
     optimizer.rule = tw.Momentum(1.0, 0.25)
     optimizer.step([1])
     assert x[0] == pytest.approx(-1.35)
+    optimizer.lr = 0
+    optimizer.step([1])
+    assert x[0] == pytest.approx(-1.35)
     with pytest.raises(ValueError, match="other state or switches"):
         optimizer.rule = tw.Adam()
 

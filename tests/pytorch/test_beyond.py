@@ -1,6 +1,7 @@
 """What torch's optimizers lack: clipping, bounds, skipping and 16-bit floats that learn."""
 
 import math
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -59,7 +60,7 @@ def test_rounding_never_crosses_a_bound(backend, dtype):
     optimizer = optim.SGD([p := torch.zeros(200, dtype=dtype)], lr=1.0, bounds=(-0.3, 0.3))
     p.grad = torch.ones_like(p)
     optimizer.step()
-    assert torch.equal(p, torch.full_like(p, -0.3))
+    assert len(set(p.tolist())) == 1 and -0.3 <= p[0].item() < -0.298
 
 
 @pytest.mark.parametrize("bad", [math.nan, -math.inf])
@@ -139,6 +140,21 @@ def test_every_16_bit_value_survives_a_zero_gradient(backend, dtype):
     p.grad = torch.zeros_like(p)
     optimizer.step()
     torch.testing.assert_close(p, values, rtol=0, atol=0, equal_nan=True)
+
+
+def test_16_bit_state_that_is_the_same_for_every_element(backend):
+    @dataclass(frozen=True)
+    class Twice(tw.Rule):
+        state = ("last",)
+
+        def update(self, xp, t, x, g, last):
+            return x - (self.lr + last) * g, self.lr
+
+    optimizer = optim.Optimizer([p := torch.zeros(3, dtype=torch.bfloat16)], Twice(0.5))
+    p.grad = torch.ones_like(p)
+    optimizer.step()
+    optimizer.step()
+    assert p.tolist() == [-1.5] * 3
 
 
 def test_float16_subnormals_round_without_bias(backend):

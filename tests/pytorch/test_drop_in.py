@@ -101,7 +101,9 @@ def test_a_rule_with_a_schedule_resumes():
         (lambda p: optim.Adam(p, betas=(1.2, 0.9)), r"beta1 must be in \[0, 1\), got 1.2"),
         (lambda p: optim.Adam(p, betas=0.9), "betas must be two numbers"),
         (lambda p: optim.RMSprop(p, alpha=-1), "alpha must be"),
-        (lambda p: optim.SGD([{"params": p, "lr": -1}]), "lr must be"),
+        (lambda p: optim.SGD(p, lr=-1), "lr must be"),
+        (lambda p: optim.SGD([{"params": p, "momentum": -1}]), "momentum must be"),
+        (lambda p: optim.Optimizer(p, {"lr": 1}), "subclass torch.optim.Optimizer"),
         (lambda p: optim.SGD(p, nesterov=True), "needs a momentum"),
         (lambda p: optim.SGD(p, bounds=(1, 0)), "low <= high"),
         (lambda p: optim.SGD(p, max_grad_norm=-1), "max_grad_norm must be"),
@@ -244,6 +246,45 @@ def test_a_resumed_run_has_the_same_bits(backend, name, dtype):
         return p
 
     assert torch.equal(run(pause=3), run(pause=None))
+
+
+@pytest.mark.parametrize("other", ["Adamax", "SGD"])
+def test_another_optimizers_state_is_refused(other):
+    source = Pair(other, [torch.ones(3)], **with_momentum(other)).step().theirs
+    with pytest.raises(ValueError, match="another optimizer's"):
+        optim.Adam([torch.ones(3)]).load_state_dict(source.state_dict())
+
+
+def test_a_schedule_leaves_a_groups_own_rate_and_is_not_read_ahead():
+    a, b, rates = torch.zeros(1), torch.zeros(1), [1.0, 2.0]
+    optimizer = optim.Optimizer(
+        [{"params": a}, {"params": b, "lr": 0.25}], tw.GD(rates.__getitem__)
+    )
+    a.grad = b.grad = torch.ones(1)
+    optimizer.step()
+    optimizer.step()
+    assert (a.item(), b.item()) == (-3, -0.5)
+
+
+def test_the_rest_of_torch_optim_is_there():
+    from talweg.torch.lr_scheduler import StepLR
+
+    assert (StepLR, optim.LBFGS) == (lr_scheduler.StepLR, torch.optim.LBFGS)
+    assert isinstance(optim.Adam([torch.ones(1)], amsgrad=None), optim.Optimizer)
+
+
+def test_hooks_run_once_for_a_subclass_and_the_profiler_sees_the_step():
+    class Mine(optim.SGD):
+        def step(self):
+            super().step()
+
+    optimizer, calls = Mine([torch.ones(1)]), []
+    optimizer.register_step_pre_hook(lambda *_: calls.append(1))
+    optimizer.step()
+    with torch.autograd.profiler.profile() as profile:
+        optim.SGD([torch.ones(1)]).step()
+    assert calls == [1]
+    assert "Optimizer.step#SGD.step" in {event.name for event in profile.function_events}
 
 
 def test_loading_live_state_copies_it():

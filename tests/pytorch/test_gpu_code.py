@@ -84,6 +84,7 @@ def test_a_captured_table_outlives_later_steps(backend, monkeypatch):
         fresh = Pair("Adam", [torch.randn(3)])
         with pytest.raises(RuntimeError, match="take an ordinary step before capturing"):
             fresh.step()
+        assert not any(fresh.ours.state.values())
     (source,) = part.batch._held
     captured = source.clone()
     pair.step()

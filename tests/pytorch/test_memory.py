@@ -1,6 +1,7 @@
 """We hold raw pointers, so no sequence of ordinary torch calls may lead them astray."""
 
 import itertools
+import multiprocessing
 
 import psutil
 import pytest
@@ -33,7 +34,50 @@ def test_any_layouts(backend):
 def test_the_stride_of_a_single_row_does_not_matter(backend):
     pair = Pair("Adam", [torch.randn(1, 5).t(), torch.randn(0, 3), torch.randn(())])
     pair.step(2, lambda p: torch.randn(p.shape)).check()
-    assert fused_places(pair.ours) == [0, 2]
+    assert fused_places(pair.ours) == [0, 1, 2]
+    assert [state["step"].item() for state in pair.ours.state.values()] == [2] * 3
+
+
+@pytest.mark.only("numba")
+def test_mapped_weights_and_parameter_subclasses_use_the_kernel(backend):
+    class Tagged(torch.nn.Parameter):
+        pass
+
+    mapped = torch.frombuffer(bytearray(4001), dtype=torch.float32, offset=1)
+    pair = Pair("Adam", [mapped, Tagged(torch.ones(3))]).step(2)
+    pair.check()
+    assert fused_places(pair.ours) == [0, 1]
+
+
+@pytest.mark.only("numba", "triton")
+def test_state_follows_its_parameter_into_channels_last(backend):
+    pair = Pair("Adagrad", [p := torch.randn(2, 3, 4, 5)]).step()
+    p.data = p.data.to(memory_format=torch.channels_last)
+    pair.step().check()
+    assert fused_places(pair.ours) == [0]
+
+
+def test_a_step_in_inference_mode_does_not_spoil_later_ones(backend):
+    pair = Pair("Adam", [torch.randn(3)])
+    pair.give()
+    with torch.inference_mode():
+        pair.ours.step()
+    pair.theirs.step()
+    pair.ours.param_groups[0]["lr"] = pair.theirs.param_groups[0]["lr"] = 0.1
+    pair.step().check()
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_step_shared_parameters():
+    optimizer = optim.SGD(params := [torch.zeros(1000).share_memory_() for _ in range(40)], 1.0)
+    for param in params:
+        param.grad = torch.ones(1000)
+    optimizer.step()
+    child = multiprocessing.get_context("fork").Process(target=optimizer.step, daemon=True)
+    child.start()
+    child.join(60)
+    assert torch.cat(params).eq(-2).all()
 
 
 def test_neighbours_are_untouched(backend):

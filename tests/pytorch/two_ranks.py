@@ -73,7 +73,7 @@ def fsdp2():
     model = sharded()
     train(model, optimizer := optim.SGD(model.parameters(), **CLIPPED))
     check_against_one_process(model)
-    assert fused_places(optimizer) == [[0, 1, 2, 3], [0, 1]][RANK]
+    assert fused_places(optimizer) == [0, 1, 2, 3]
 
 
 def fsdp2_skips_together():

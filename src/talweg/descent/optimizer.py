@@ -1,5 +1,6 @@
 """A rule with its state, for those who write their own loop over NumPy arrays."""
 
+import dataclasses
 import math
 import threading
 from typing import Any
@@ -11,7 +12,7 @@ from talweg.descent.bounds import read_bounds
 from talweg.descent.files import PathLike, check_writable
 from talweg.descent.stepper import Stepper, check_parameter
 from talweg.rules.methods import as_rule
-from talweg.rules.rule import Rule
+from talweg.rules.rule import Rate, Rule
 from talweg.rules.settings import NORM_LIMIT
 from talweg.rules.trace import trace
 
@@ -78,6 +79,15 @@ class Optimizer:
             self._lr = None if callable(rule.lr) else rule.rate(1)
             self._rule = rule
             self._stepper.configure(self._trace.values(rule))
+
+    @property
+    def lr(self) -> Rate:
+        """The rule's rate or schedule, which can be set between steps."""
+        return self._rule.lr
+
+    @lr.setter
+    def lr(self, lr: Rate) -> None:
+        self.rule = dataclasses.replace(self._rule, lr=lr)
 
     @property
     def t(self) -> int:

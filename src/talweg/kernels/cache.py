@@ -25,7 +25,9 @@ _lock = threading.RLock()
 
 def cache_dir() -> Path:
     """Where kernels are kept: $TALWEG_CACHE_DIR, or else the user's cache folder."""
-    return Path(os.environ.get("TALWEG_CACHE_DIR") or platformdirs.user_cache_dir("talweg"))
+    return Path(
+        os.environ.get("TALWEG_CACHE_DIR") or platformdirs.user_cache_dir("talweg")
+    ).expanduser()
 
 
 @cache
@@ -47,7 +49,7 @@ def load(source: str, *callees: str) -> ModuleType:
             return sys.modules[name]
         entry = cache_dir() / name
         # Numba raises RuntimeError where it can't write, and another process may clear the cache.
-        with contextlib.suppress(OSError, RuntimeError):
+        with contextlib.suppress(OSError, RuntimeError), machine.caching_beside_source():
             return _import(name, source, entry) if _is_intact(entry) else _build(source, entry)
         return _import(name, source)
 

@@ -131,14 +131,14 @@ def source(program: Program) -> str:
         ),
         element_arguments=", ".join(
             [
-                _convert("from", dtype, f"{name}[i]")
+                _convert("from", dtype, f"read({name}, i)")
                 for name, dtype in zip(arrays, dtypes, strict=True)
             ]
             + dice
             + [f"h{i}" for i in hoisted]
         ),
         stores="\n                ".join(
-            f"{arrays[column]}[i] = {_convert('to', dtypes[column], f'new[{i}]')}"
+            f"write({arrays[column]}, i, {_convert('to', dtypes[column], f'new[{i}]')})"
             for i, column in enumerate(program.written)
         ),
     )
@@ -159,7 +159,7 @@ def _step_kernel(program: Program) -> Any:
 
 @cache
 def _norm_kernel(dtype: str) -> Any:
-    value = _convert("from", dtype, "g[i]")
+    value = _convert("from", dtype, "read(g, i)")
     title = f"The squared norm of {dtype} gradients."
     text = _NORM.substitute(
         layout=at.layout(), title=title, block=_BLOCK, stored=_stored(dtype), value=value

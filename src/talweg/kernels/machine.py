@@ -1,7 +1,8 @@
 """What compiled code needs beyond Python: safe compiler flags, pointers and 16-bit floats."""
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
@@ -35,6 +36,17 @@ def entry(signature: str, *, c: bool = False, **flags: Any) -> Callable[[Any], A
     return decorate
 
 
+@contextlib.contextmanager
+def caching_beside_source() -> Iterator[None]:
+    """$NUMBA_CACHE_DIR would put compiled code where our checksum doesn't cover it."""
+    numba.config.reload_config()
+    elsewhere, numba.config.CACHE_DIR = numba.config.CACHE_DIR, ""
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = elsewhere
+
+
 def _instruction(function: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(function))
 
@@ -48,6 +60,25 @@ def pointer(typing: Any, address: Any, dtype: Any) -> Any:
         return builder.inttoptr(args[0], context.get_value_type(result))
 
     return result(types.int64, dtype), emit
+
+
+@_instruction
+def read(typing: Any, array: Any, index: Any) -> Any:
+    """array[index], for a pointer that may be unaligned, as weights mapped from a file are."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.gep(args[0], [args[1]]), align=1)
+
+    return array.dtype(array, index), emit
+
+
+@_instruction
+def write(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], builder.gep(args[0], [args[1]]), align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, index, array.dtype), emit
 
 
 @inline

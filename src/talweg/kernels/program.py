@@ -158,7 +158,8 @@ def program(trace: Trace, variant: Variant) -> Program:
 
 def _frontier(results: list[Node], sources: list[Node]) -> list[Node]:
     """The values that the element loop uses but that are the same for every element."""
-    varying = dependents(results, sources)
+    # The rounding reads float32 bits, which the prologue doesn't have.
+    varying = dependents(results, [*sources, *(n for n in walk(results) if n.op == "to_bits")])
     used = [*(a for node in walk(results) if node in varying for a in node.args), *results]
     return list({node: None for node in used if node not in varying and not node.is_literal})
 

@@ -11,9 +11,10 @@ from numba import int32, int64, types, uint64
 from talweg.kernels.machine import entry, inline, list_item, pointer, touches
 
 HEAD = object.__basicsize__
-# facts: ids of None and the two plain types, where a tensor keeps its dispatch keys, which keys a
-# plain one may have, and a word of scratch.
-NONE, TENSOR, PARAMETER, KEYS_AT, PLAIN_KEYS, OUT = range(6)
+# facts: the id of None, where a tensor keeps its dispatch keys, which keys a plain one may have, a
+# word of scratch, and the ids of the plain types, ended by 0.
+NONE, KEYS_AT, PLAIN_KEYS, OUT, TYPES = range(5)
+NOWHERE = 16  # the address of a tensor that has no elements
 # An entry for each parameter: the place of its state, the address of its G cell, its length in
 # bytes, and a hash of it and its state as last seen.
 STATE, CELL, LENGTH, MARK = range(4)
@@ -42,9 +43,11 @@ def inspect(tensor: int, facts_at: int) -> tuple[int, int]:
     facts = pointer(facts_at, int64)
     if tensor == 0:
         return 0, 0
-    kind = pointer(tensor + HEAD, int64)[-1]
-    if kind != facts[TENSOR] and kind != facts[PARAMETER]:
-        return 0, 0
+    place = TYPES
+    while facts[place] != pointer(tensor + HEAD, int64)[-1]:
+        if facts[place] == 0:
+            return 0, 0
+        place += 1
     handle = tensor + HEAD
     keys = pointer(pointer(handle, int64)[0] + facts[KEYS_AT], int64)[0]
     if keys & ~facts[PLAIN_KEYS]:  # sparse, conjugate, negative, nested, meta and so on
@@ -54,7 +57,7 @@ def inspect(tensor: int, facts_at: int) -> tuple[int, int]:
     failed = get_dtype(handle, out)
     dtype = pointer(out, int32)[0]
     failed |= get_device(handle, out)
-    mark = mix(mix(1, dtype), pointer(out, int32)[0])
+    device = pointer(out, int32)[0]
     failed |= get_dim(handle, out)
     ndim = facts[OUT]
     failed |= get_sizes(handle, out)
@@ -65,14 +68,21 @@ def inspect(tensor: int, facts_at: int) -> tuple[int, int]:
     last = facts[OUT]
     if failed:
         return 0, 0
+    mark, is_empty = mix(mix(1, dtype), device), False
     for axis in range(ndim):
-        mark = mix(mix(mark, sizes[axis]), strides[axis] if sizes[axis] > 1 else 0)
+        mark = mix(mark, sizes[axis])
+        is_empty |= sizes[axis] == 0
+    if is_empty:
+        return mark | 1, NOWHERE
+    for axis in range(ndim):
+        mark = mix(mark, strides[axis] if sizes[axis] > 1 else 0)
         last += (sizes[axis] - 1) * strides[axis]
     itemsize = element_size(dtype)
     if get_storage(handle, out) or facts[OUT] < (last + 1) * itemsize or get_data(handle, out):
         return 0, 0
     address = facts[OUT]
-    return (mark | 1, address) if address and not address & (itemsize - 1) else (0, 0)
+    is_usable = device < 0 or not address & (itemsize - 1)  # Only a CPU loads from any address.
+    return (mark | 1, address) if address and is_usable else (0, 0)
 
 
 @entry("UniTuple(int64, 2)(UniTuple(int64, 7), int64[:, ::1], int64[:, ::1], int64[::1])")

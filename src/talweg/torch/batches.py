@@ -3,6 +3,7 @@
 import importlib.util
 import math
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,12 @@ class GpuBatch:
                 self._floats[place].copy_(value.reshape(()))
             self._kernels.step(self._words)
 
+    def release(self) -> None:
+        """Keep the table from reuse until the launches that are under way have read it."""
+        if self._words.is_cuda:
+            for buffer in (self._words, self._parts):
+                buffer.record_stream(torch.cuda.current_stream(self._device))
+
     def _send(self) -> None:
         """Upload the table, if it has changed."""
         if is_capturing(self._device):
@@ -111,21 +118,26 @@ def make(
 ) -> Batch | None:
     """A batch for these tensors, or None if they must go through torch calls."""
     kind = KINDS[device.type]
-    if is_capturing(device):
-        raise RuntimeError(
-            "the parameters, state or options have changed since the last step(); "
-            "take an ordinary step before capturing one in a CUDA graph"
-        )
     if kind is CpuBatch and program.variant.dtype == "float16" and not has_float16():
         return None
     try:
-        return kind(program, sizes, places, device)
+        with torch.inference_mode(False):
+            return kind(program, sizes, places, device)
     except Exception as error:
         if device.type == "cpu" or isinstance(error, torch.OutOfMemoryError):
             raise
         # Triton needs a recent card, and a C compiler for its launcher.
         warnings.warn(f"Triton failed, so steps run through torch calls: {error!r}", stacklevel=2)
         return None
+
+
+def refuse_capture(params: Iterable[Tensor]) -> None:
+    """Work that is captured doesn't run, so state and tables can't be set up then."""
+    if any(map(is_capturing, {param.device for param in params})):
+        raise RuntimeError(
+            "the parameters, state or options have changed since the last step(); "
+            "take an ordinary step before capturing one in a CUDA graph"
+        )
 
 
 def is_capturing(device: torch.device) -> bool:

@@ -6,7 +6,8 @@ from torch import Tensor
 
 from talweg import rules
 from talweg.torch import state as states
-from talweg.torch.optimizer import Fused, Params
+from talweg.torch.groups import Group
+from talweg.torch.optimizer import Optimizer, Params
 
 Rate = float | Tensor
 Betas = tuple[float | Tensor, float | Tensor]
@@ -20,7 +21,15 @@ def _group(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in skipped}
 
 
-class _TakesSparse(Fused):
+class _DenseOnly(Optimizer):
+    def _sparse(self, group: dict[str, Any], grad: Tensor, name: str) -> Tensor:
+        raise RuntimeError(
+            f"{type(self).__name__} does not support sparse gradients, as {name} has; "
+            "use SGD or Adagrad, or a dense layer"
+        )
+
+
+class _TakesSparse(Optimizer):
     def _sparse(self, group: dict[str, Any], grad: Tensor, name: str) -> Tensor:
         moves_all = (
             group["weight_decay"] or group.get("momentum") or group.get("bounds") is not None
@@ -48,7 +57,7 @@ class SGD(_TakesSparse):
         fused: bool | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.Momentum(), _group(locals()), **options)
+        self._start(params, rules.Momentum(), _group(locals()), options)
         if nesterov and (momentum <= 0 or dampening != 0):
             raise ValueError("nesterov=True needs a momentum above 0 and a dampening of 0")
 
@@ -73,9 +82,9 @@ class Adagrad(_TakesSparse):
         fused: bool | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.AdaGrad(), _group(locals()), **options)
+        self._start(params, rules.AdaGrad(), _group(locals()), options)
         for group in self.param_groups:
-            reading = self._check_group(group)
+            reading = Group(group, self._dialect)
             for param in group["params"]:
                 states.prepare(param, self.state[param], reading)
 
@@ -85,7 +94,7 @@ class Adagrad(_TakesSparse):
             state["sum"].share_memory_()
 
 
-class Adadelta(Fused):
+class Adadelta(_DenseOnly):
     """`torch.optim.Adadelta`, from `tw.AdaDelta`."""
 
     _names: ClassVar = {"v": "square_avg", "u": "acc_delta"}
@@ -104,10 +113,10 @@ class Adadelta(Fused):
         differentiable: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.AdaDelta(), _group(locals()), **options)
+        self._start(params, rules.AdaDelta(), _group(locals()), options)
 
 
-class RMSprop(Fused):
+class RMSprop(_DenseOnly):
     """`torch.optim.RMSprop`, from `tw.RMSProp`."""
 
     _names: ClassVar = {"rho": "alpha", "v": "square_avg", "m": "grad_avg", "b": "momentum_buffer"}
@@ -127,10 +136,10 @@ class RMSprop(Fused):
         differentiable: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.RMSProp(), _group(locals()), **options)
+        self._start(params, rules.RMSProp(), _group(locals()), options)
 
 
-class Adam(Fused):
+class Adam(_DenseOnly):
     """`torch.optim.Adam`, from `tw.Adam`."""
 
     _names: ClassVar = {**_ADAM, "v_max": "max_exp_avg_sq"}
@@ -152,7 +161,7 @@ class Adam(Fused):
         decoupled_weight_decay: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.Adam(), _group(locals()), **options)
+        self._start(params, rules.Adam(), _group(locals()), options)
 
 
 class AdamW(Adam):
@@ -180,7 +189,7 @@ class AdamW(Adam):
         return super()._merged(ours, saved) | {"decoupled_weight_decay": True}
 
 
-class Adamax(Fused):
+class Adamax(_DenseOnly):
     """`torch.optim.Adamax`, from `tw.AdaMax`."""
 
     _names: ClassVar = {"m": "exp_avg", "u": "exp_inf"}
@@ -199,10 +208,10 @@ class Adamax(Fused):
         capturable: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.AdaMax(), _group(locals()), **options)
+        self._start(params, rules.AdaMax(), _group(locals()), options)
 
 
-class NAdam(Fused):
+class NAdam(_DenseOnly):
     """`torch.optim.NAdam`, from `tw.NAdam`."""
 
     _names: ClassVar = {**_ADAM, "p": "mu_product"}
@@ -223,10 +232,10 @@ class NAdam(Fused):
         differentiable: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.NAdam(), _group(locals()), **options)
+        self._start(params, rules.NAdam(), _group(locals()), options)
 
 
-class RAdam(Fused):
+class RAdam(_DenseOnly):
     """`torch.optim.RAdam`, from `tw.RAdam`."""
 
     _names: ClassVar = _ADAM
@@ -246,10 +255,10 @@ class RAdam(Fused):
         differentiable: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.RAdam(), _group(locals()), **options)
+        self._start(params, rules.RAdam(), _group(locals()), options)
 
 
-class Lion(Fused):
+class Lion(_DenseOnly):
     """`tw.Lion`, in the style of torch's classes. Its weight decay is decoupled."""
 
     _names: ClassVar = {"m": "exp_avg"}
@@ -264,4 +273,4 @@ class Lion(Fused):
         maximize: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(params, rules.Lion(), _group(locals()), **options)
+        self._start(params, rules.Lion(), _group(locals()), options)

@@ -17,6 +17,8 @@ from talweg.rules.trace import trace
 
 #: Options of ours. A group has these keys only once they are set, so it otherwise matches torch's.
 OWN_OPTIONS = ("max_grad_norm", "bounds", "skip_nonfinite")
+#: Where a group follows a rule's schedule: its steps so far, and the last rate that it was given.
+SCHEDULE_KEYS = ("schedule_step", "schedule_lr")
 
 
 class _Never:
@@ -35,6 +37,12 @@ class Dialect:
         self.has_betas = {"beta1", "beta2"} <= set(fields)
         hidden = {"lr", "beta1", "beta2"} if self.has_betas else {"lr"}
         self.fields = {names.get(name, name): name for name in fields if name not in hidden}
+        if taken := self.fields.keys() & {"params", *OWN_OPTIONS, *SCHEDULE_KEYS}:
+            raise ValueError(
+                f"a group has its own {taken.pop()!r}, so rename that field of the rule"
+            )
+        #: The state that the rule has whatever its switches.
+        self.core = [names.get(slot.name, slot.name) for slot in trace(rule).slots]
         self.keys = (*self.fields, "betas", "differentiable", *OWN_OPTIONS)
 
     def defaults(self) -> dict[str, Any]:
@@ -45,6 +53,9 @@ class Dialect:
 
     def rule_of(self, group: Mapping[str, Any]) -> Rule:
         settings = {name: group[key] for key, name in self.fields.items() if key in group}
+        for name, value in settings.items():
+            if value is None and isinstance(getattr(self.rule, name), bool):
+                settings[name] = False
         if self.has_betas:
             try:
                 settings["beta1"], settings["beta2"] = group["betas"]
@@ -92,11 +103,19 @@ class Group:
         if len(program.uniforms) == 1 + len(self.settings):
             return [lr, *self.settings]
         if (dtype := program.variant.dtype) not in self._extras:
-            # Bounds that the dtype holds exactly can't be crossed by rounding.
-            sides = self.bounds or [-math.inf, math.inf]
-            low, high = torch.tensor(sides, dtype=getattr(torch, dtype), device="cpu").tolist()
+            low, high = _held_exactly(self.bounds or [-math.inf, math.inf], dtype)
             self._extras[dtype] = {LOW: low, HIGH: high, MAX_GRAD_NORM: self.limit}
         return program.uniform_values(lr, self.settings, self._extras[dtype] | shared)
+
+
+def _held_exactly(bounds: list[float], dtype: str) -> list[float]:
+    """Bounds that a 16-bit type holds, so that rounding can't cross them. They move inwards."""
+    if not dtype.endswith("16"):
+        return bounds
+    exact = torch.tensor(bounds, dtype=torch.float64, device="cpu")
+    near, inwards = exact.to(getattr(torch, dtype)), exact.new_tensor([math.inf, -math.inf])
+    is_outside = (near - exact) * inwards < 0
+    return torch.where(is_outside, near.nextafter(inwards.to(near.dtype)), near).tolist()
 
 
 def number(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """What the fused path takes from libtorch itself: its threads, and a quick look at tensors."""
 
 import ctypes
+import os
 import sys
 import warnings
 from functools import cache
@@ -13,6 +14,7 @@ import torch
 from talweg.kernels.cache import load_file
 
 _LIBRARY = {"win32": "torch_cpu.dll", "darwin": "libtorch_cpu.dylib"}
+_PROCESS = os.getpid()
 _GETTERS = "data_ptr dim dtype sizes strides device_index storage_size storage_offset"
 
 
@@ -26,25 +28,29 @@ def _library() -> ctypes.CDLL:
 
 def spread(kernel: Any, size: int, table: int) -> None:
     """Run a kernel on torch's threads. After `backward()` they spin, and would slow others."""
-    if _library().torch_parallel_for(0, size, 1, kernel.address, table):
+    if os.getpid() != _PROCESS:  # OpenMP hangs in the forked child of a process that has used it.
+        kernel.ctypes(0, size, table)
+    elif _library().torch_parallel_for(0, size, 1, kernel.address, table):
         raise RuntimeError("torch's thread pool failed to run the step")
 
 
 class Inspector:
     """The compiled checks of `kernels/tensor_headers.py`, for plain tensors on these devices."""
 
-    def __init__(self, devices: set[torch.device]) -> None:
+    def __init__(self, devices: set[torch.device], types: set[type[torch.Tensor]]) -> None:
         self.compiled, keys_at = _compiled()
         plain = 0
         with torch.inference_mode(False):
             for device in devices | {torch.device("cpu")}:
                 plain |= _dispatch_keys(torch.empty(0, device=device))
-        ids = [id(None), id(torch.Tensor), id(torch.nn.Parameter)]
-        self._facts = np.array([*ids, keys_at, plain, 0], np.int64)
+        # A subclass of Parameter is plain too, unless it takes over torch's functions.
+        inherited = torch.nn.Parameter.__torch_function__
+        self._types = [torch.Tensor, *(t for t in types if t.__torch_function__ is inherited)]
+        self._facts = np.array([id(None), keys_at, plain, 0, *map(id, self._types), 0], np.int64)
         self.facts: int = self._facts.ctypes.data
 
     def address(self, tensor: Any) -> int:
-        """The address of a plain, aligned tensor whose memory is all there, and otherwise 0."""
+        """The address of a plain tensor whose memory is all there, and otherwise 0."""
         return int(self.compiled.inspect(id(tensor), self.facts)[1])
 
 
@@ -53,7 +59,7 @@ def is_available() -> bool:
     """Whether this torch lays out its tensors as the compiled checks expect."""
     try:
         plain = torch.zeros(5, dtype=torch.complex64, device="cpu")[1:]
-        inspector = Inspector(set())
+        inspector = Inspector(set(), set())
         if (inspector.address(plain), inspector.address(plain.conj())) != (plain.data_ptr(), 0):
             raise LookupError("its tensors were misread")
     except (AttributeError, LookupError, OSError, ValueError) as error:

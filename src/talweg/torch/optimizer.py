@@ -13,7 +13,7 @@ from talweg.rules.rule import Rule
 from talweg.rules.settings import NONNEGATIVE
 from talweg.rules.trace import trace
 from talweg.torch import state as states
-from talweg.torch.groups import OWN_OPTIONS, Dialect, Group, number
+from talweg.torch.groups import OWN_OPTIONS, SCHEDULE_KEYS, Dialect, Group, number
 from talweg.torch.stepping import Engine, parameter_name
 
 Params = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
@@ -36,7 +36,7 @@ def _hooked_on_demand(step: Callable[..., Any]) -> Callable[..., Any]:
             or torch._C._autograd._profiler_enabled()
         )
         # torch wraps a subclass's own step, and the hooks must not run twice.
-        if is_watched and type(self).step is Fused.step:
+        if is_watched and type(self).step is Optimizer.step:
             return hooked(self, *args, **kwargs)
         return step(self, *args, **kwargs)
 
@@ -44,8 +44,10 @@ def _hooked_on_demand(step: Callable[..., Any]) -> Callable[..., Any]:
     return choose
 
 
-class Fused(torch.optim.Optimizer):
-    """What all of talweg's torch optimizers share. Each also takes these keyword arguments:
+class Optimizer(torch.optim.Optimizer):
+    """Any rule, a user's too, over torch parameters. Its settings are the groups' keys.
+
+    It is also the base of the classes that stand in for torch's, and all take these options:
 
     Args:
         max_grad_norm: Step as after `clip_grad_norm_` over all groups, but leave the gradients.
@@ -57,8 +59,24 @@ class Fused(torch.optim.Optimizer):
     #: torch's names for the rule's settings and state, where they differ.
     _names: ClassVar[dict[str, str]] = {}
 
-    def __init__(
-        self, params: Params, rule: Rule, defaults: dict[str, Any], **options: Any
+    def __init__(self, params: Params, rule: Rule | str, **options: Any) -> None:
+        if isinstance(rule, dict):
+            raise TypeError(
+                "this takes a rule; to write step() yourself, subclass torch.optim.Optimizer"
+            )
+        rule = as_rule(rule)
+        if trace(rule).point is not None:
+            raise ValueError(
+                f"{type(rule).__name__} wants its gradient away from the parameters, which torch "
+                "can't give; use SGD(momentum=0.9, nesterov=True)"
+            )
+        defaults = {"lr": rule.rate(1), **Dialect(rule, {}).defaults()}
+        if callable(rule.lr):
+            defaults |= zip(SCHEDULE_KEYS, (0, defaults["lr"]), strict=True)
+        self._start(params, rule, defaults, options)
+
+    def _start(
+        self, params: Params, rule: Rule, defaults: dict[str, Any], options: dict[str, Any]
     ) -> None:
         for name, value in options.items():
             if name not in (*OWN_OPTIONS, *_ACCEPTED):
@@ -69,7 +87,8 @@ class Fused(torch.optim.Optimizer):
         self._engine = Engine(self._dialect)
         self._grad_norm: float | Tensor | None = None
         self._skipped: int | Tensor = 0
-        self._check_group(defaults)
+        NONNEGATIVE.check("lr", number(defaults["lr"]))
+        Group(defaults, self._dialect)
         super().__init__(params, defaults)
 
     @property
@@ -95,12 +114,18 @@ class Fused(torch.optim.Optimizer):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        self._stepped(self._engine.step(self))
+        if is_scheduled := callable(self._dialect.rule.lr):
+            self._follow_schedule()
+        skipped = self._engine.step(self)
+        # Whether a GPU skipped isn't known without waiting, so there the schedule goes on.
+        if is_scheduled and (getattr(skipped, "is_cuda", False) or not skipped):
+            for group in self.param_groups:
+                group["schedule_step"] += 1
         return loss
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         if isinstance(param_group, dict):
-            self._check_group(self.defaults | param_group)
+            Group(self.defaults | param_group, self._dialect)  # Refuses bad options.
         super().add_param_group(param_group)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -114,11 +139,13 @@ class Fused(torch.optim.Optimizer):
             merged = [self._merged(*pair) for pair in zip(self.param_groups, theirs, strict=True)]
             place = 0
             for ours, group in zip(self.param_groups, merged, strict=True):
-                reading = self._check_group(group)
+                reading = Group(group, self._dialect)
                 for param, key in zip(ours["params"], group["params"], strict=True):
                     if entries := rest.pop(key, None):
                         name = parameter_name(self.param_groups, place)
-                        loaded[param] = states.loaded(name, param, entries, reading)
+                        loaded[param] = states.loaded(
+                            name, param, entries, reading, self._dialect.core
+                        )
                     place += 1
             return {**saved, "state": rest, "param_groups": merged}
 
@@ -138,57 +165,22 @@ class Fused(torch.optim.Optimizer):
         if "_engine" not in vars(self):
             self._engine = Engine(self._dialect)
 
-    def _check_group(self, group: dict[str, Any]) -> Group:
-        NONNEGATIVE.check("lr", number(group["lr"]))
-        return Group(group, self._dialect)
-
     def _merged(self, ours: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
         """A saved group, with our values for the options that it lacks."""
         return {key: ours[key] for key in (*self.defaults, *OWN_OPTIONS) if key in ours} | saved
 
     def _sparse(self, group: dict[str, Any], grad: Tensor, name: str) -> Tensor:
         """The gradient to step with. Leave it sparse only where a zero changes nothing."""
-        raise RuntimeError(
-            f"{type(self).__name__} does not support sparse gradients, as {name} has; "
-            "use SGD or Adagrad, or a dense layer"
-        )
+        return grad.to_dense()
 
     def _count_skip(self, skip: bool | Tensor) -> None:
         if isinstance(skip, Tensor) and not isinstance(self._skipped, Tensor):
             self._skipped = torch.full((), self._skipped, device=skip.device)
         self._skipped += skip  # In place, so that a CUDA graph counts too.
 
-    def _stepped(self, skipped: bool | Tensor) -> None:
-        """Called after each step."""
-
-
-class Optimizer(Fused):
-    """Any rule, a user's too, over torch parameters. Its settings are the groups' keys.
-
-    A rule with `beta1` and `beta2` has them as `betas`. If its rate is a schedule, each group
-    counts its steps under "k" and has the next step's rate under "lr".
-    """
-
-    def __init__(self, params: Params, rule: Rule | str, **options: Any) -> None:
-        rule = as_rule(rule)
-        if trace(rule).point is not None:
-            raise ValueError(
-                f"{type(rule).__name__} wants its gradient away from the parameters, which torch "
-                "can't give; use SGD(momentum=0.9, nesterov=True)"
-            )
-        defaults = {"lr": rule.rate(1), **Dialect(rule, {}).defaults()}
-        super().__init__(
-            params, rule, defaults | ({"k": 0} if callable(rule.lr) else {}), **options
-        )
-
-    def _sparse(self, group: dict[str, Any], grad: Tensor, name: str) -> Tensor:
-        return grad.to_dense()
-
-    def _stepped(self, skipped: bool | Tensor) -> None:
-        rule = self._dialect.rule
-        # Whether a GPU skipped isn't known here without waiting, so there the schedule goes on.
-        is_known = not isinstance(skipped, Tensor) or skipped.is_cpu
-        if callable(rule.lr) and not (is_known and skipped):
-            for group in self.param_groups:
-                group["k"] += 1
-                group["lr"] = rule.rate(group["k"] + 1)
+    def _follow_schedule(self) -> None:
+        """Give each group its rate, but for one whose lr has been set by other means."""
+        for group in self.param_groups:
+            if group["lr"] == group["schedule_lr"]:
+                rate = self._dialect.rule.rate(group["schedule_step"] + 1)
+                group["lr"] = group["schedule_lr"] = rate

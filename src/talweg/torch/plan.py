@@ -55,7 +55,7 @@ class Plan:
         if not native.is_available():
             return
         devices = {param.device for param in params if param.device.type in batches.KINDS}
-        self._inspector = native.Inspector(devices)
+        self._inspector = native.Inspector(devices, {type(shards.local(p)) for p in params})
         self._keys = list(dict.fromkeys(["step", *(k for g in groups for k in g.keys.values())]))
 
         rows = {}
@@ -113,11 +113,13 @@ class Plan:
 
         The tables point at the copies, so keep them until the step is done.
         """
-        copies = []
+        copies: list[Tensor] = []
+        if not self._inspector:
+            return copies
         for place in [p for p in grads if p in self._cells and not grads[p].is_sparse]:
             copy = torch.empty_like(shards.local(params[place]), requires_grad=False)
             copies.append(copy.copy_(grads.pop(place)))
-            self._cells[place][at.G] = copy.data_ptr()
+            self._cells[place][at.G] = self._inspector.address(copy)
         return copies
 
     def _look(self, params: Sequence[Any], grads: list[Any], state: Mapping[Any, Any]) -> Any:
@@ -141,25 +143,11 @@ class Plan:
         count, *rest = (shards.local(state[key]) for key in forms)
         x, arrays = shards.local(param), rest[: len(group.trace.arrays)]
         addresses = list(map(self._inspector.address, (count, x, *rest)))
-        if x.device.type not in batches.KINDS or not all(addresses) or not x.numel():
+        if x.device.type not in batches.KINDS or not all(addresses):
             return None
-        if x.is_inference() or not _is_dense(x) or any(_layout(a) != _layout(x) for a in arrays):
+        if x.is_inference() or not all(states.lies_like(x, each) for each in (x, *arrays)):
             return None
         return [(a, t.nbytes) for a, t in zip(addresses, (count, x, *rest), strict=True)]
-
-
-def _layout(tensor: Tensor) -> list[tuple[int, int]]:
-    return [(stride, n) for n, stride in zip(tensor.shape, tensor.stride(), strict=True) if n != 1]
-
-
-def _is_dense(tensor: Tensor) -> bool:
-    """Whether the elements fill one stretch of memory, in any order of the axes."""
-    expected = 1
-    for stride, size in sorted(_layout(tensor)):
-        if stride != expected:
-            return False
-        expected *= size
-    return True
 
 
 def _spans(rows: dict[int, list[tuple[int, int]]]) -> tuple[Any, set[int]]:

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from talweg.torch.batches import refuse_capture
 from talweg.torch.groups import Group
-from talweg.torch.shards import local
+from talweg.torch.shards import is_sharded, local
 
 #: The real type of each dtype that can be stepped. A complex number is a pair of reals.
 REALS = {
@@ -39,6 +40,17 @@ def forms(param: Tensor, group: Group) -> dict[str, tuple[torch.dtype, torch.dev
 def fits(value: Any, form: tuple[torch.dtype, torch.device, torch.Size]) -> bool:
     is_dense = isinstance(value, Tensor) and value.layout == torch.strided
     return is_dense and (value.dtype, value.device, value.shape) == form
+
+
+def lies_like(param: Tensor, other: Tensor) -> bool:
+    """Whether the parameter fills one stretch of memory, and the other has its order of axes."""
+    axes = zip(param.stride(), other.stride(), param.shape, strict=True)
+    expected = 1
+    for stride, theirs, size in sorted(axis for axis in axes if axis[2] != 1):
+        if not stride == theirs == expected:
+            return not param.numel()
+        expected *= size
+    return True
 
 
 def check(name: str, param: Tensor, state: dict[str, Any], group: Group) -> None:
@@ -85,7 +97,8 @@ def prepare(param: Tensor, state: dict[str, Any], group: Group, *, copy: bool = 
     wanted = forms(param, group)
     stale = [key for key, form in wanted.items() if copy or not fits(state.get(key), form)]
     if not stale:
-        return False
+        return _realign(param, [state[group.keys[slot.name]] for slot in group.trace.arrays])
+    refuse_capture([param])
     starts = {group.keys[name]: v for name, v in group.trace.starts(group.settings).items()}
     scalars = {"step", *(group.keys[slot.name] for slot in group.trace.scalars)}
     has_memory = any(state.get(key) is not None for key in starts)
@@ -112,8 +125,28 @@ def prepare(param: Tensor, state: dict[str, Any], group: Group, *, copy: bool = 
     return True
 
 
-def loaded(name: str, param: Tensor, saved: dict[str, Any], group: Group) -> dict[str, Any]:
+def _realign(param: Tensor, arrays: list[Tensor]) -> bool:
+    """Follow a parameter into another layout, such as channels_last. A view must stay a view."""
+    if is_sharded(param) or not lies_like(param, param):
+        return False
+    behind = [each for each in arrays if each._base is None and not lies_like(param, each)]
+    with torch.no_grad(), torch.inference_mode(False):
+        for each in behind:
+            each.data = torch.empty_like(param, dtype=each.dtype).copy_(each)
+    return bool(behind)
+
+
+def loaded(
+    name: str, param: Tensor, saved: dict[str, Any], group: Group, core: list[str]
+) -> dict[str, Any]:
     """Saved state as this parameter's own, sharing no memory with its source."""
+    present = [key for key, value in saved.items() if key != "step" and value is not None]
+    missing = [key for key in core if key not in present and key in group.keys.values()]
+    if present and missing:
+        raise ValueError(
+            f"the saved state of {name} has {', '.join(present)} but no {missing[0]}, "
+            "so it is another optimizer's; load it into one of that kind"
+        )
     check_shapes(name, param, saved, group)
     wanted = forms(param, group)
     state = {key: value if key in wanted else deepcopy(value) for key, value in saved.items()}
@@ -122,7 +155,10 @@ def loaded(name: str, param: Tensor, saved: dict[str, Any], group: Group) -> dic
 
 
 def _check_memory(what: str, tensor: Tensor, is_written: bool) -> None:
-    is_plain = type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+    is_plain = (
+        type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__
+        and tensor.layout == torch.strided
+    )
     if not is_plain or tensor.is_meta or not tensor.numel() or tensor._is_zerotensor():
         return
     axes = list(zip(tensor.shape, tensor.stride(), strict=True))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from talweg.graph import Node
 from talweg.kernels.program import GRAD_NORM, GRAD_SCALE
-from talweg.torch import calls, shards
+from talweg.torch import batches, calls, shards
 from talweg.torch import state as states
 from talweg.torch.groups import Dialect, Group
 from talweg.torch.plan import Part, Plan, Survey
@@ -47,7 +47,7 @@ class Engine:
             rates = [_rate(group["lr"]) for group in raw]
 
             shared: dict[Node, Any] = {GRAD_SCALE: 1.0 if scale is None else scale}
-            skip = False if overflow is None else overflow != 0
+            skip = False if overflow is None else overflow.reshape(()) != 0
             if any(group.needs_norm for group in self._groups):
                 norm = self._norm(plan, others)
                 norm = norm if scale is None else norm / _beside(scale, norm)
@@ -96,6 +96,7 @@ class Engine:
         while True:
             plan, self._plan = self._plan, None  # A survey that fails, or is cut short, spoils it.
             if plan is None:
+                batches.refuse_capture(params)
                 if any(group.needs_norm for group in self._groups):
                     shards.check_norm_is_whole(params)
                 group_of = [index for index, group in enumerate(raw) for _ in group["params"]]
@@ -122,7 +123,10 @@ class Engine:
     def _drop_plan(self, plan: Plan | None = None) -> None:
         """Forget the plan, but for the tables that a CUDA graph goes on reading."""
         if plan := plan or self._plan:
-            self._captured += [p for p in plan.parts if getattr(p.batch, "was_captured", False)]
+            for part in plan.parts:
+                if isinstance(part.batch, batches.GpuBatch):
+                    self._captured += [part] * part.batch.was_captured
+                    part.batch.release()
         self._plan = None
 
     def _norm(self, plan: Plan, others: dict[int, Tensor]) -> Number:
