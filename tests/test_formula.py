@@ -292,7 +292,7 @@ def test_only_text_and_sympy_are_formulas():
 
 
 def test_latex():
-    assert Formula("theta1^2/2 + √y").latex() == r"\frac{{\theta_{1}}^{2}}{2} + \sqrt{y}"
+    assert Formula("theta1^2/2 + √y").latex() == r"\frac{\theta_{1}^{2}}{2} + \sqrt{y}"
 
 
 x, y = sympy.symbols("x y")

@@ -285,4 +285,8 @@ def test_equations_read_as_in_the_paper():
         "step = lr/(1 - beta1^t)",
         "x' = x - step*m'/u'",
     ]
+    assert tw.equations(tw.AdaDelta())[1:3] == [
+        "delta = sqrt((u + eps)/(v' + eps))*g",
+        "u' = rho*u + (1 - rho)*delta^2",
+    ]
     assert tw.equations(tw.GD(), "latex") == [r"{x}_{t} = {x}_{t-1} - \mathrm{lr} \, g_t"]

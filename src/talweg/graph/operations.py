@@ -114,7 +114,7 @@ OPERATIONS: dict[str, Operation] = {
         array="xp.pow(#0, #1)",
         scalar="math.pow(#0, #1)",
         triton="power(#0, #1)",
-        latex="{#0}^{#1}",
+        latex="#0^{#1}",
         exact=False,
     ),
     "less": _comparison("<", "<"),

@@ -24,7 +24,7 @@ def equations(rule: Rule, target: str = "text") -> list[str]:
     labelled = [(node, name) for node, name in traced.names.items() if name not in inputs]
     left = [(node, symbol(name) if latex else name) for node, name in labelled]
     results = [(slot.next, after(slot.name)) for slot in traced.slots] + [(traced.x, after("x"))]
-    nodes = _without_guards([node for node, _ in left + results])
+    nodes = _tidied([node for node, _ in left + results])
     defined = dict(zip(nodes, (name for _, name in left + results), strict=True))
 
     names = {slot.now: before(slot.name) for slot in traced.slots} | {X: before("x")}
@@ -41,11 +41,20 @@ def equations(rule: Rule, target: str = "text") -> list[str]:
     return lines
 
 
-def _without_guards(nodes: list[Node]) -> list[Node]:
-    def is_guard(node: Node) -> bool:
-        args = node.args
-        return node.op == "where" and args[1] is as_node(1) and args[0] is (args[2] == 0)
-
-    while guards := {node: node.args[2] for node in walk(nodes) if is_guard(node)}:
-        nodes = substitute(nodes, guards)
+def _tidied(nodes: list[Node]) -> list[Node]:
+    # One at a time, because a replacement keeps its operands as they were.
+    while untidy := [node for node in walk(nodes) if _tidy(node) is not node]:
+        nodes = substitute(nodes, {untidy[0]: _tidy(untidy[0])})
     return nodes
+
+
+def _tidy(node: Node) -> Node:
+    """Drop a guard against 0/0, and write c·g·g as c·g²."""
+    args = node.args
+    if node.op == "where" and args[1] is as_node(1) and args[0] is (args[2] == 0):
+        return args[2]
+    if node.op == "multiply" and args[0] is args[1]:
+        return args[1] ** 2
+    if node.op == "multiply" == args[0].op and args[0].args[1] is args[1]:
+        return args[0].args[0] * args[1] ** 2
+    return node
