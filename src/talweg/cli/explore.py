@@ -13,7 +13,7 @@ from talweg.cli.output import console
 Opening = Annotated[
     str | None,
     typer.Argument(
-        metavar="[FORMULA]",
+        metavar="FORMULA",
         help="The function to open on, in one or two variables. By default an example.",
     ),
 ]

@@ -22,17 +22,27 @@ export function frameOf(id) {
 
 // Clears a graph's canvas, and calls `draw` with a pen and a map from data to pixels.
 function onCanvas(id, draw) {
-  const canvas = $(`${id}-paths`), frame = frameOf(id), pen = canvas.getContext("2d");
-  const size = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+  const canvas = $(`${id}-paths`),
+    frame = frameOf(id),
+    pen = canvas.getContext("2d");
+  const size = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+    Math.round(side * devicePixelRatio),
+  );
   if (String(size) !== String([canvas.width, canvas.height])) [canvas.width, canvas.height] = size;
   pen.reset();
   if (!frame) return;
-  const { box: [left, top, width, height], xs, ys, log } = frame;
+  const {
+    box: [left, top, width, height],
+    xs,
+    ys,
+    log,
+  } = frame;
   const share = (value, [low, high]) => (value - low) / (high - low);
   const place = (x, y) => {
     const up = log ? Math.max(0, share(Math.log10(Math.max(y, 0)), ys)) : share(y, ys);
     // A canvas drops a line that is too long, so a far point is drawn nearer, in its direction.
-    const across = share(x, xs), far = Math.max(1, Math.abs(across) / 50, Math.abs(up) / 50);
+    const across = share(x, xs),
+      far = Math.max(1, Math.abs(across) / 50, Math.abs(up) / 50);
     return [left + (width * across) / far, top + height * (1 - up / far)];
   };
   pen.scale(devicePixelRatio, devicePixelRatio);
@@ -99,21 +109,28 @@ export function drawInSpace({ runs }, step) {
   const [low, high] = space.layout.scene.zaxis.range;
   const lifted = (f) => f + (high - low) / 100; // Or the surface would hide half of each line.
   const traces = runs.flatMap((run) => {
-    const end = Math.min(step, run.last) + 1, color = run.colour;
+    const end = Math.min(step, run.last) + 1,
+      color = run.colour;
     const part = (from) => {
       const [x, y, z] = [...run.x, ...run.f].map((column) => column.slice(from, end));
       const look = { line: { color, width: 6 }, marker: { color, size: 5 } };
       return { type: "scatter3d", x, y, z: z.map(lifted), ...look };
     };
-    return [{ ...part(0), mode: "lines" }, { ...part(end - 1), mode: "markers" }];
+    return [
+      { ...part(0), mode: "lines" },
+      { ...part(end - 1), mode: "markers" },
+    ];
   });
   Plotly.react(space, [space.data[0], ...traces], space.layout);
 }
 
 function short(value) {
   if (value === undefined) return "";
-  const size = Math.abs(value), plain = size === 0 || (size >= 1e-3 && size < 1e5);
-  const text = plain ? String(+value.toPrecision(size < 0.1 ? 3 : 4)) : value.toExponential(1).replace(".0", "");
+  const size = Math.abs(value),
+    plain = size === 0 || (size >= 1e-3 && size < 1e5);
+  const text = plain
+    ? String(+value.toPrecision(size < 0.1 ? 3 : 4))
+    : value.toExponential(1).replace(".0", "");
   return text.replaceAll("-", "−").replace("Infinity", "∞").replace("e+", "e");
 }
 
@@ -126,19 +143,34 @@ export function drawNumbers({ runs, variables, values }, step) {
     swatch.style.borderColor = run.colour;
     const state = run.state.flatMap(([name, columns]) => [element("b", [name]), ...at(columns)]);
     const ending = `ended at step ${run.last}`;
-    const leaving = k < run.rate[0].length ? [at(run.gradient), at(run.move), state] : [[], [], [element("em", [ending])]];
+    const leaving =
+      k < run.rate[0].length
+        ? [at(run.gradient), at(run.move), state]
+        : [[], [], [element("em", [ending])]];
     const cells = [
       [swatch, run.label],
-      [short(run.rate[0][Math.min(k, run.rate[0].length - 1)]), element("small", [run.failure ?? run.origin])],
+      [
+        short(run.rate[0][Math.min(k, run.rate[0].length - 1)]),
+        element("small", [run.failure ?? run.origin]),
+      ],
       at(run.x),
       at(run.f),
       ...leaving,
     ];
-    const row = element("tr", cells.map((cell) => element("td", cell)));
+    const row = element(
+      "tr",
+      cells.map((cell) => element("td", cell)),
+    );
     row.classList.toggle("chosen", run.name === values.chosen);
     row.classList.toggle("failed", Boolean(run.failure));
     row.dataset.method = run.name;
     return row;
   });
-  $("numbers").replaceChildren(element("tr", header.map((text) => element("th", [text]))), ...rows);
+  $("numbers").replaceChildren(
+    element(
+      "tr",
+      header.map((text) => element("th", [text])),
+    ),
+    ...rows,
+  );
 }

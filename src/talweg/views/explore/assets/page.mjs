@@ -4,6 +4,7 @@ import { $, element, frameOf } from "./drawing.mjs";
 import * as player from "./player.mjs";
 
 const TYPING_PAUSE = 400; // ms
+const LONGEST_EDIT = 20000; // past every limit that has a message, and short of the server's own
 const HINTS = {
   map: "Click the picture to set the start. Drag to zoom.",
   surface: "Drag to turn the surface. Scroll to zoom.",
@@ -41,7 +42,7 @@ function complain(id, text = "", place = null) {
 }
 
 function edit(key, value) {
-  edits.set(key, value.slice(0, 20000)); // far more than any limit, and less than the server refuses
+  edits.set(key, value.slice(0, LONGEST_EDIT));
   ask();
 }
 
@@ -86,7 +87,8 @@ function accept(reply, key) {
   const before = race;
   race = { ...reply, runs: reply.runs.map(unpacked) };
   for (const [id, value] of Object.entries(race.values)) {
-    const control = $(id), own = control?.closest("[data-key]").dataset.key;
+    const control = $(id),
+      own = control?.closest("[data-key]").dataset.key;
     const inHand = edits.has(own) || (own === key && control === source);
     const same = !refused.has(own) && String(before?.values[id]) === String(value);
     if (!control || inHand || same) continue;
@@ -140,7 +142,8 @@ function enterFormula() {
 }
 
 function changed({ type, target }) {
-  const holder = target.closest("[data-key]"), slider = target.closest("[data-stops]");
+  const holder = target.closest("[data-key]"),
+    slider = target.closest("[data-stops]");
   if (!holder) return;
   const { key } = holder.dataset;
   source = target;
@@ -188,14 +191,22 @@ function dragged(change) {
   const eye = change?.["scene.camera"]?.eye;
   if (eye) return edit("eye", [eye.x, eye.y, eye.z].map((value) => value.toFixed(2)).join());
   if (!Object.keys(change ?? {}).some((name) => name.includes("axis.range"))) return;
-  const { xs, ys } = frameOf("terrain"), sides = [xs, ys].slice(0, race.variables.length);
-  edit("window", sides.flat().map((value) => +value.toPrecision(10)).join());
+  const { xs, ys } = frameOf("terrain"),
+    sides = [xs, ys].slice(0, race.variables.length);
+  edit(
+    "window",
+    sides
+      .flat()
+      .map((value) => +value.toPrecision(10))
+      .join(),
+  );
 }
 
 function pointed(click) {
   const { x, y } = click?.points[0] ?? {};
   if (click && race.values.view !== "surface") edit("click", `${x},${y}`);
-  if (click) setProps("terrain", { clickData: null }); // Or the same point couldn't be clicked again.
+  // Or the same point couldn't be clicked again.
+  if (click) setProps("terrain", { clickData: null });
 }
 
 const talweg = { answered, basinsAnswered, dragged, pointed };

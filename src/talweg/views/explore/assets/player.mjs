@@ -7,8 +7,10 @@ const scrubber = element("input", [], { type: "range", id: "step", min: 0, value
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
 let race, basins, onMove, drawn, lastTime, requested;
-let turning = false, version = 0;
-export let step = 0, playing = false;
+let turning = false,
+  version = 0;
+export let step = 0,
+  playing = false;
 
 const toggle = () => go(!playing && step >= race.steps ? 0 : step, !playing);
 export const replay = () => (calm.matches ? go(race.steps) : go(0, true));
@@ -74,7 +76,8 @@ export function connect(moved) {
   const [terrain, progress] = document.querySelectorAll("figure");
   // Plotly draws its axes in its own time, and the paths have to follow them.
   const watcher = new MutationObserver(wake);
-  for (const figure of [terrain, progress]) watcher.observe(figure, { subtree: true, childList: true, attributes: true });
+  for (const figure of [terrain, progress])
+    watcher.observe(figure, { subtree: true, childList: true, attributes: true });
   terrain.addEventListener("pointerdown", () => (turning = true), true);
   addEventListener("pointerup", () => setTimeout(() => wake((turning = false))));
 }
