@@ -469,7 +469,7 @@ def test_the_command_says_what_to_do(capsys, monkeypatch):
         assert f"port {port} is in use; choose another" in refusal(capsys, "--port", port)
     assert "one or two variables" in refusal(capsys, "x + y + z")
     monkeypatch.setitem(sys.modules, "dash", None)
-    assert 'pip install "talweg[explore]"' in refusal(capsys)
+    assert "pip install dash" in refusal(capsys)
 
 
 def test_the_command_draws_its_formula_without_a_compiler():

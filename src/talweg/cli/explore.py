@@ -32,7 +32,7 @@ def explore(formula: Opening = None, port: Port = 8050, no_browser: NoBrowser = 
     Only this computer can reach the page. Ctrl-C stops it.
     """
     if importlib.util.find_spec("dash") is None:
-        raise ValueError('the page needs Dash; install it with pip install "talweg[explore]"')
+        raise ValueError("the page needs Dash; install it with pip install dash")
     from talweg.views.explore import listen
 
     with listen(formula and formula.removeprefix(" "), port) as server:
