@@ -430,6 +430,7 @@ def test_a_schedule_with_a_memory_keeps_the_rates_of_the_run():
 LABELS = [
     *("=1+1", "{=1+1}", "<r><t>x</t></r>", "http://example.com", "a/b:[c]*?\\", "'it's'!$A$1"),
     *("History", "comparison", "R1C1", "x" * 40, "X" * 41, "", "\U0001d465" * 20, "a\x07&b"),
+    "lr=0.25 \x07",
 ]
 
 
@@ -451,6 +452,12 @@ def test_any_label_stays_text_and_gives_a_legal_sheet_name():
     with zipfile.ZipFile(file) as archive:
         for name in archive.namelist():
             assert ElementTree.fromstring(archive.read(name)) is not None
+
+
+def test_the_words_round_a_live_setting_stay_text():
+    result = tw.minimize("x^2", 4, tw.GD(0.25), maxiter=1, history=True)
+    sheet = opened(written(Race.of({'"&A9&" lr=0.25': result}))).worksheets[1]
+    assert sheet["A1"].value == '="""&A9&"" lr="&learning_rate'
 
 
 def test_sheets_with_odd_names_still_compute(recalculated):

@@ -160,7 +160,7 @@ def _write_label(page: Page, method: Method, names: dict[Node, str]) -> None:
     for each in method.table.inputs:
         setting = rf"\b({re.escape(each.label)}=){re.escape(setting_text(each.value))}(?=[,) \"])"
         text = re.sub(setting, rf'\1"&{names[each.node]}&"', text, count=1)
-    if text == plain or len(label) > _LONGEST_TEXT:
+    if text == plain or len(label) > _LONGEST_TEXT or not label.isprintable():
         page.text(0, 0, label, "title")
     else:
         page.formula(0, 0, text.removesuffix('&""'), label, "title")
