@@ -94,7 +94,8 @@ def test_chunks_slices_batches_and_threads_change_nothing(monkeypatch):
     for rule in (tw.GD(0.012), tw.AdaMax("auto"), tw.AdaMax(lambda k: 1 / (k + 1))):
         whole = batch.descend(as_formula("himmelblau"), rule, starts, None, 200, 1e-6, 1)
         with monkeypatch.context() as patch:
-            patch.setattr(batch, "_SLICE", 100_000)
+            patch.setattr(batch, "_FIRST_SLICE", 100_000)
+            patch.setattr(batch, "_SLICE", 0)
             patch.setattr(batch, "_MOST_FLOATS", 1)
             cut = batch.descend(as_formula("himmelblau"), rule, starts[::-1], None, 200, 1e-6, 2)
         np.testing.assert_equal([field[::-1] for field in cut], list(whole))

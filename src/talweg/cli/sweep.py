@@ -11,7 +11,7 @@ from talweg.cli import options
 from talweg.cli.output import console, print_json, print_table
 from talweg.cli.run import MaxIter
 from talweg.objectives.errors import one_line, quoted
-from talweg.rules.methods import RULES, as_rule, method_text
+from talweg.rules.methods import as_rule, method_text
 from talweg.rules.rule import Rate, Rule
 
 _STARTS_FOR_A_MAP = 10_000
@@ -82,7 +82,7 @@ def sweep(
     region = box or f.domain
     if not points and not (region and all(math.isfinite(high - low) for low, high in region)):
         raise ValueError("say where to draw the starts, as in --bounds -5:5, or give each --start")
-    names = [m for name in methods or ["adamax"] for m in _spelled_out(name)]
+    names = options.read_methods(methods or ["adamax"])
     rate, choices = options.read_rate(lr), _read_grid(grid or [])
     if rate is not None and "lr" in choices:
         raise ValueError("--lr and --grid both give the rate; give only one of them")
@@ -137,10 +137,8 @@ def _rules(names: list[str], rate: Rate, choices: dict[str, list[Any]]) -> list[
     grid(names, **{key: values[:1] for key, values in choices.items()})  # Refuses unknown settings.
     rules, unused = [], set(choices)
     for name in names:
-        rule, own = (
-            as_rule(name, rate),
-            re.findall(r"[\w-]+(?=\s*=)", re.sub(r"=\s*\w+\(.*\)", "=", name)),
-        )
+        rule, outer = as_rule(name, rate), re.sub(r"=\s*\w+\(.*\)", "=", name)  # less a schedule
+        own = re.findall(r"[\w-]+(?=\s*=)", outer)
         free = (choices.keys() & rule.settings()) - set(map(_setting, own))
         rules += grid(rule, **{key: choices[key] for key in choices if key in free})
         unused -= free
@@ -151,10 +149,6 @@ def _rules(names: list[str], rate: Rate, choices: dict[str, list[Any]]) -> list[
 
 def _setting(text: str) -> str:
     return re.sub(r"_(?=\d)", "", text.strip().lower().replace("-", "_"))
-
-
-def _spelled_out(name: str) -> list[str]:
-    return list(RULES) if name.strip().lower() == "all" else [name]
 
 
 def _read_grid(texts: list[str]) -> dict[str, list[Any]]:

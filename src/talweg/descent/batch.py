@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -31,14 +32,18 @@ RATE = leaf("<rate>", "state")
 
 #: Where a chunk has got to: `done` steps into its `window`, after `before` steps in earlier ones.
 #: The first `moving` of its `active` lanes haven't reached that window's end.
-CHUNK = np.dtype([(name, np.int64) for name in ("active", "moving", "window", "done", "before")])
+_PROGRESS = ["active", "moving", "window", "done", "before"]
+# Padded, so that no two threads write to one cache line.
+CHUNK = np.dtype({"names": _PROGRESS, "formats": [np.int64] * len(_PROGRESS), "itemsize": 128})
 #: A run's counters. `known` says whether the Python loop would have f and g at x without a call.
 TALLY = np.dtype([(name, np.int64) for name in ("nit", "nfev", "njev", "known")])
 
 _CALLS = str(Path(lanes.__file__).with_name("calls.py"))
 _MOST_UNROLLED = 2  # variables for which the loop is compiled apart, which halves a review's cost
 _MOST_FLOATS = 1 << 20  # in one batch's chunks
-_SLICE = 50_000_000  # operations between two returns to Python, which is where Ctrl-C is heard
+# Between slices of steps the loop is back in Python, which hears Ctrl-C. They affect no result.
+_FIRST_SLICE = 100_000_000  # operations
+_SLICE = 0.2  # seconds
 _LONGEST_TABLE = 1024  # rates that a user's schedule is asked for ahead of need
 
 
@@ -158,8 +163,9 @@ def descend(
 
     def finish(batch: Batch) -> Ends:
         taken, now = 0, plan
-        while active := int(batch.chunks["active"].sum()):
-            span = max(1, _SLICE // (max(active, 8) * step_operations(formula)))
+        span = max(1, _FIRST_SLICE // (max(len(batch.x), 32) * step_operations(formula)))
+        while batch.chunks["active"].any():
+            began = time.perf_counter()
             if shape.rate is None:
                 span = min(span, _LONGEST_TABLE)
                 rates = np.array(
@@ -168,6 +174,8 @@ def descend(
                 now = plan._replace(rates=rates.ctypes.data - 8 * taken)
             in_parts(partial(loop, batch, now, span, team), team, team)
             taken += span
+            if shape.rate is not None:  # What a user's schedule is asked mustn't depend on timing.
+                span = max(1, int(span * min(16, _SLICE / (time.perf_counter() - began + 1e-6))))
             if tick:
                 tick(batch)
         return _ends(batch, plan)

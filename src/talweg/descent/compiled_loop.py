@@ -142,7 +142,7 @@ def review_fixed(b: Any, p: Any, own: Any, run: int, blocked: bool) -> None:
 
 
 @merged
-def pair(b: Any, p: Any, own: Any, run: int, i: int) -> Any:
+def pair(b: Any, p: Any, own: Any, run: int, i: int) -> tuple[Any, Any, Any, Any, Any]:
     """Variable i's x, g, best x, best g and scale."""
     x, best_x = own[row(p, X, i)], b.x[run, i]
     g, best_g = (

@@ -36,7 +36,7 @@ def perform(tasks: Sequence[Callable[[], R]], workers: Workers) -> list[R]:
     if workers is None or workers == 1:
         return [task() for task in tasks]
     if isinstance(workers, Executor):
-        return list(workers.map(operator.call, map(_Portable, tasks)))
+        return list(workers.map(operator.call, [_Portable(task) for task in tasks]))
     import loky  # Its processes need no `__main__` guard, and can be stopped in mid-task.
 
     _pickled(tasks[0])  # The pool would hide the reason for a failure.

@@ -107,7 +107,9 @@ def _tape(formula: Formula, outputs: list[Node]) -> Slopes:
     uses = Counter([*outputs, *(operand for node in order for operand in node.args)])
     codes: dict[Node, int] = {}
     register: dict[Node, int] = {}
-    tape, constants, free, count = [], [], [], 0
+    constants: list[str] = []
+    free: list[int] = []
+    tape, count = [], 0
     for node in order:
         if not free:
             free, count = [count], count + 1

@@ -1,10 +1,12 @@
 """Figures of a sweep: the basins of attraction, and the result against the learning rate."""
 
+from __future__ import annotations
+
 import dataclasses
 import math
 import re
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -14,7 +16,6 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter
-from scipy.spatial import KDTree
 
 from talweg.objectives.callables import Array
 from talweg.rules.methods import setting_text
@@ -24,8 +25,9 @@ from talweg.views.landscape import Landscape
 from talweg.views.plot import marks
 from talweg.views.plot.marks import INK, PLAIN
 from talweg.views.race import Race, labels
-from talweg.views.sweep import Sweep
-from talweg.views.sweep_files import check_figure
+
+if TYPE_CHECKING:  # A sweep loads SciPy, which the other figures do without.
+    from talweg.views.sweep import Sweep
 
 # Paul Tol's light palette, which leaves dark lines and marks legible.
 _FILLS = ("#77AADD", "#EE8866", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#BBCC33", "#AAAA00")
@@ -113,6 +115,8 @@ def _along_curve(
 
 
 def _on_plane(ax: Axes, landscape: Landscape, view: Array, starts: Array, reached: Array) -> None:
+    from scipy.spatial import KDTree
+
     width = np.ptp(view, axis=1)
     if len(starts) < _FEWEST_FOR_A_MAP:
         ax.scatter(
@@ -225,6 +229,9 @@ def figure(sweep: Sweep, kind: str) -> Figure:
 
 
 def _check(sweep: Any, kind: str) -> None:
+    from talweg.views.sweep import Sweep
+    from talweg.views.sweep_files import check_figure
+
     if not isinstance(sweep, Sweep):
         raise TypeError(f"{kind} draws the result of tw.sweep, got {type(sweep).__name__}")
     check_figure(kind, sweep.rules, len(sweep.variables))
