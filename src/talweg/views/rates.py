@@ -105,15 +105,23 @@ def _search(fun: Any, rule: Rule, start: Any, jac: Any, bounds: Any, steps: int)
     first, rung = _climb(trial, rung, min(steps // 2, _BRISK))
     landscape = Landscape.of(fun, np.shape(start), jac=jac, bounds=bounds)
     goal = functools.partial(landscape.minimum_near, sign=-1 if rule.maximize else 1)
+    home = goal(probe[0])
+
+    def gets_home(rung: int) -> bool:
+        if home is None or not trial(rung).calm:
+            return False
+        before, after = np.linalg.norm(trial(rung).x[[0, -1]] - home, axis=1)
+        return bool(after < before / 4)
+
+    if gets_home(rung):
+        return _rate(rung)
     if (end := goal(trial(rung).x[-1])) is None:
         # Where f falls for ever, a higher rate always gains. Keep such a run in sight of its start.
         while rung > first and trial(rung).distance[0] > 3 * reach:
             rung -= 1
-    elif (home := goal(probe[0])) is not None and not is_same_minimum(end, home):
+    elif home is not None and not is_same_minimum(end, home):
         # A leap into a deeper basin looks like a gain, but it is luck.
-        near = np.linalg.norm(probe[0] - home) / 4
-        lower = (r for r in range(rung - 1, rung - 1 - _WAY_BACK, -1) if trial(r).calm)
-        rung = next((r for r in lower if np.linalg.norm(trial(r).x[-1] - home) < near), rung)
+        rung = next(filter(gets_home, range(rung - 1, rung - 1 - _WAY_BACK, -1)), rung)
     return _rate(rung)
 
 
