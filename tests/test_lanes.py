@@ -160,3 +160,8 @@ def test_ctrl_c_ends_a_sweep_that_would_never_end(starts):
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, _thread.interrupt_main).start()
         tw.sweep("himmelblau", starts, rule, maxiter=10**15, tol=0)
+
+
+def test_the_automatic_rate_on_more_variables_than_the_loop_unrolls():
+    chain = " + ".join(f"100(x{i + 1} - x{i}^2)^2 + |1 - x{i}|" for i in range(1, 5))
+    agree(chain, tw.AdaMax("auto"), np.random.default_rng(4).uniform(-2, 2, (5, 5)), maxiter=2000)
