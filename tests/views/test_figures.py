@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.text import Text
+from PIL import Image
 
 import talweg as tw
 from talweg.objectives.functions import BUILT_INS
@@ -130,6 +131,13 @@ def test_a_pole_takes_neither_the_levels_nor_a_place_in_the_legend():
     *_, values = scene.sample(Landscape.of("1/(x y)"), np.array([[-5, 5], [-5, 5]]))
     assert (abs(scene.levels(values)) < 1).sum() >= 5  # |f| < 1 on five sixths of the square.
     assert tw.plot.contour("1/(x y)").get_legend() is None
+
+
+def test_a_gif_keeps_the_colour_of_a_small_star(tmp_path):
+    tw.compare("beale", steps=20).save(tmp_path / "race.gif", "surface")
+    with Image.open(tmp_path / "race.gif") as gif:
+        pixels = np.array(gif.convert("RGB"), int)
+    assert np.abs(pixels - [0xF0, 0xE4, 0x42]).max(axis=2).min() < 25
 
 
 def test_a_narrow_well_gets_its_levels():

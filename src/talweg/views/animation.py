@@ -46,11 +46,11 @@ def _palette(frame: Pixels) -> NDArray[np.uint8]:
     """255 colours: the commonest exactly, as they fill whole areas, and a spread of the rest."""
     colours, counts = np.unique(frame, return_counts=True)
     ranked = _channels(colours[np.argsort(-counts, kind="stable")])
-    # By coverage, or the many greys of a surface would crowd out the yellow of one small star.
     pixels = Image.fromarray(ranked[None])
-    spread = pixels.quantize(_UNCHANGED - 100, Image.Quantize.MAXCOVERAGE).getpalette()
-    both = np.concatenate([ranked[:100], np.array(spread, np.uint8).reshape(-1, 3)])
-    return np.resize(both, (_UNCHANGED, 3))
+    # The many shades of a surface would crowd out the yellow of one small star.
+    shades, rare = pixels.quantize(125), pixels.quantize(30, Image.Quantize.MAXCOVERAGE)
+    spread = [np.array(each.getpalette(), np.uint8).reshape(-1, 3) for each in (shades, rare)]
+    return np.resize(np.concatenate([ranked[:100], *spread]), (_UNCHANGED, 3))
 
 
 def in_palette(frames: Iterable[Pixels], model: Pixels) -> Iterator[Image.Image]:
