@@ -110,7 +110,7 @@ def peak_memory(steps):
 def first_runs():
     """A new process has no kernel loaded, so it steps 100 or 10,000 elements with NumPy."""
     code = "from benchmarks.minimize import *; print(*overhead(tw.{}, {}), sep='|')"
-    once = "import talweg.descent.walkers as w; w.COMPILER_WORK = float('inf'); " + code
+    once = "import talweg.descent.loop.walkers as w; w.COMPILER_WORK = float('inf'); " + code
     for kind in LOOPS:
         for size in (100, 10_000):
             command = [sys.executable, "-c", once.format(kind.__name__, size)]

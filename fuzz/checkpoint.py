@@ -91,7 +91,7 @@ def edited(file, edits):
 
 def check(data: bytes) -> bool:
     """Return whether the file was accepted."""
-    from talweg.descent.archive import CheckpointError
+    from talweg.descent.saving.archive import CheckpointError
 
     kind = data[0] % 4 if data else 0
     fives = [data[i : i + 5] for i in range(1, len(data) - 4, 5)]

@@ -20,7 +20,7 @@ from scipy.optimize import rosen, rosen_der
 
 import talweg as tw
 from fuzz.checkpoint import check
-from talweg.descent import checkpoint
+from talweg.descent.saving import checkpoint
 from talweg.rules.methods import RULES
 
 ROWS = np.random.default_rng(0).normal(size=(50, 3))

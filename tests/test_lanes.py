@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 import talweg as tw
-from talweg.descent import batch, stopping
+from talweg.descent import stopping
 from talweg.descent.bounds import read_bounds
+from talweg.descent.compiled import batch
 from talweg.graph import OPERATIONS, walk
 from talweg.kernels.slopes import MOST_STRAIGHT, operations
 from talweg.objectives.formula import as_formula

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import talweg as tw
-from talweg.descent import walkers
+from talweg.descent.loop import walkers
 from talweg.rules.methods import RULES
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from talweg.descent.minimize import minimize as minimize
     from talweg.descent.optimizer import Optimizer as Optimizer
     from talweg.descent.scipy_method import scipy_method as scipy_method
-    from talweg.descent.sweep import grid as grid
+    from talweg.descent.sweeps.runs import grid as grid
     from talweg.kernels.listing import kernel_source as kernel_source
     from talweg.objectives.formula import Formula as Formula
     from talweg.objectives.formula import FormulaError as FormulaError
@@ -38,7 +38,7 @@ _LAZY = {
     "compare": "talweg.views.race",
     "plot": "talweg.views.plot",
     "sweep": "talweg.views.sweep",
-    "grid": "talweg.descent.sweep",
+    "grid": "talweg.descent.sweeps.runs",
 }
 
 __all__ = ["Range", "Rate", "Rule", "State", "TraceError", "equations", "schedules"]

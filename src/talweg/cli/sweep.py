@@ -132,7 +132,7 @@ def sweep(
 
 def _rules(names: list[str], rate: Rate, choices: dict[str, list[Any]]) -> list[Rule]:
     """What a method's own text sets isn't varied, so that -m adam:lr=auto can face a grid."""
-    from talweg.descent.sweep import grid
+    from talweg.descent.sweeps.runs import grid
 
     grid(names, **{key: values[:1] for key, values in choices.items()})  # Refuses unknown settings.
     rules, unused = [], set(choices)

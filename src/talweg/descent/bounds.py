@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+#: The lows and the highs, as `read_bounds` gives them.
+Bounds = tuple[Array, Array] | None
 
 _FORMS = "two numbers, a (low, high) pair for each element, or a scipy.optimize.Bounds"
 

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from talweg.descent import stopping
-from talweg.descent.bounds import read_bounds
-from talweg.descent.checkpoint import Checkpoint, Signals
-from talweg.descent.feed import Feed
+from talweg.descent.bounds import Bounds, read_bounds
+from talweg.descent.compiled.handover import long_run
 from talweg.descent.files import PathLike
-from talweg.descent.handover import long_run
-from talweg.descent.loop import Callback, Run
+from talweg.descent.loop.feed import Feed
+from talweg.descent.loop.run import Callback, Run
 from talweg.descent.minibatches import whole_number
 from talweg.descent.progress import Bar
 from talweg.descent.result import Result
-from talweg.descent.walkers import Bounds
+from talweg.descent.saving.checkpoint import Checkpoint, Signals
 from talweg.objectives import callables
 from talweg.objectives.callables import Array, Objective, real_array
 from talweg.objectives.differences import Differences

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from talweg.descent import archive, trees
+from talweg.descent import trees
 from talweg.descent.bounds import read_bounds
 from talweg.descent.files import PathLike, check_writable
+from talweg.descent.saving import archive
 from talweg.descent.stepper import Stepper, check_parameter
 from talweg.rules.methods import as_rule
 from talweg.rules.rule import Rate, Rule

@@ -14,11 +14,11 @@ from talweg.descent import stopping
 from talweg.descent.ends import Ends
 from talweg.descent.files import PathLike
 from talweg.descent.minibatches import whole_number
-from talweg.descent.minima import Minimum, distinct
 from talweg.descent.minimize import DEFAULT_STEPS
 from talweg.descent.result import Result
-from talweg.descent.sweep import Problem, read_methods, read_starts, run_all
-from talweg.descent.workers import read_workers
+from talweg.descent.sweeps.minima import Minimum, distinct
+from talweg.descent.sweeps.runs import Problem, read_methods, read_starts, run_all
+from talweg.descent.sweeps.workers import read_workers
 from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula, as_formula, is_formula, listed
 from talweg.rules.rule import Rule

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from talweg.descent import policy, scaling, stopping
+from talweg.descent.bounds import Bounds
 from talweg.descent.ends import Ends
 from talweg.descent.result import outcome
-from talweg.descent.walkers import Bounds
 from talweg.graph import Node, as_node, leaf, substitute, walk
 from talweg.graph.code import is_exact
 from talweg.kernels import cache as kernel_cache
@@ -246,7 +246,7 @@ def _steps(shape: Kernel) -> ModuleType:
 
 @cache
 def _loop(automatic: bool, size: int) -> Any:
-    source = Path(__file__).with_name("compiled_loop.py").read_text("utf-8")
+    source = Path(__file__).with_name("loop.py").read_text("utf-8")
     source = source.replace("SIZE = False, 0", f"SIZE = {automatic}, {size}")
     callees = [str(module.__file__) for module in (policy, stopping, lanes)]
     return kernel_cache.load(source, *callees, __file__, _CALLS).proceed

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from talweg.descent import batch, effort
-from talweg.descent.bounds import read_bounds
+from talweg.descent.bounds import Bounds, read_bounds
+from talweg.descent.compiled import batch, effort
 from talweg.descent.ends import Ends
 from talweg.descent.minibatches import whole_number
 from talweg.descent.minimize import DEFAULT_STEPS, minimize
-from talweg.descent.walkers import Bounds
-from talweg.descent.workers import Workers, perform
+from talweg.descent.sweeps.workers import Workers, perform
 from talweg.objectives.callables import Array, real_array
 from talweg.objectives.formula import Formula, listed
 from talweg.rules.methods import as_rule

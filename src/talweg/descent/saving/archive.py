@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from talweg.descent.bounds import Bounds
 from talweg.descent.files import PathLike, replacing
-from talweg.descent.walkers import Bounds
 from talweg.graph import Node, walk
 from talweg.rules.methods import RULES, method_text
 from talweg.rules.rule import Rule

@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from talweg.descent import policy, stopping
-from talweg.descent.batch import Plan, example
+from talweg.descent.compiled.batch import Plan, example
 from talweg.kernels.calls import FLAGS, call, merged
 from talweg.kernels.lanes import COUNT, FIRST_COLUMN, LAST, ROW, RUN, F
 from talweg.kernels.machine import entry, pointer

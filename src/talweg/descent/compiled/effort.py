@@ -3,7 +3,7 @@
 Its unit is one operation in the Python loop, some tens of nanoseconds.
 """
 
-from talweg.descent import batch
+from talweg.descent.compiled import batch
 from talweg.kernels.slopes import MOST_STRAIGHT, operations
 from talweg.objectives.formula import Formula
 from talweg.rules.rule import Rule

@@ -9,7 +9,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from talweg.descent import policy, scaling, stopping
-from talweg.descent.walkers import Bounds, Walker
+from talweg.descent.bounds import Bounds
+from talweg.descent.loop.walkers import Walker
 from talweg.objectives.callables import Array, Objective
 from talweg.rules.rule import Rule
 

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from talweg.descent import archive
-from talweg.descent.archive import Archive, CheckpointError
 from talweg.descent.files import PathLike, check_writable, remove_drafts
-from talweg.descent.loop import Run
+from talweg.descent.loop.run import Run
+from talweg.descent.saving import archive
+from talweg.descent.saving.archive import Archive, CheckpointError
 from talweg.objectives.formula import Formula
 
 # The wait between saves is a tenth of the run's age, within these limits in seconds,

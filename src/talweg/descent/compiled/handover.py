@@ -1,7 +1,8 @@
 """Hand a long run on a formula from the Python loop to the compiled one."""
 
-from talweg.descent import batch, effort, stopping
-from talweg.descent.loop import Run
+from talweg.descent import stopping
+from talweg.descent.compiled import batch, effort
+from talweg.descent.loop.run import Run
 from talweg.descent.progress import Bar
 from talweg.descent.result import Result
 from talweg.objectives.callables import Array

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from talweg.descent import scaling, stopping
-from talweg.descent.feed import Feed
-from talweg.descent.history import Recorder
-from talweg.descent.noisy import Noisy, differ
-from talweg.descent.pacing import Automatic, Fixed, Look
+from talweg.descent.bounds import Bounds
+from talweg.descent.loop.feed import Feed
+from talweg.descent.loop.history import Recorder
+from talweg.descent.loop.noisy import Noisy, differ
+from talweg.descent.loop.pacing import Automatic, Fixed, Look
+from talweg.descent.loop.walkers import walker
 from talweg.descent.result import Result, outcome
-from talweg.descent.walkers import Bounds, walker
 from talweg.objectives.callables import Array, Graph, Objective, Vector
 from talweg.rules.rule import Rule
 from talweg.rules.trace import trace

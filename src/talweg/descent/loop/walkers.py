@@ -13,14 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from talweg.descent.unrolling import unrolled
+from talweg.descent.bounds import Bounds
+from talweg.descent.loop.unrolling import unrolled
 from talweg.graph import Node
 from talweg.graph.code import define
 from talweg.kernels.program import HIGH, LOW, Program, Variant, program
 from talweg.objectives.callables import Array, Vector
 from talweg.rules.trace import G, Trace
-
-Bounds = tuple[Array, Array] | None
 
 MOST_FLOATS = 32
 # Work is counted in elements stepped by NumPy. Its calls add this much to each step,

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from talweg.descent import stopping
 from talweg.descent.ends import Ends
-from talweg.descent.sweep import Problem, one_by_one
+from talweg.descent.sweeps.runs import Problem, one_by_one
 from talweg.graph import evaluator
 from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula

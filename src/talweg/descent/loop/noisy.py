@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from talweg.descent import stopping
-from talweg.descent.pacing import Automatic, Look, Move, Scene, most
+from talweg.descent.loop.pacing import Automatic, Look, Move, Scene, most
 from talweg.objectives.callables import Array
 
 FIRST = 0.05  # the first step, as a share of each variable's size

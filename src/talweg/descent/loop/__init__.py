@@ -1,0 +1,1 @@
+"""The Python loop, which serves callables, callbacks, batches and checkpoints. Start at `run`."""

@@ -1,0 +1,1 @@
+"""Checkpoints: the file, and when a run writes it."""
