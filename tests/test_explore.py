@@ -3,6 +3,7 @@
 import csv
 import http.client
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -10,7 +11,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import dataclass
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urljoin, urlsplit
 
 import numpy as np
 import openpyxl
@@ -26,13 +27,18 @@ from talweg.rules.methods import RULES
 from talweg.views.explore import listen, pictures, recipes, typeset
 from talweg.views.explore.basins import basin_map
 from talweg.views.explore.knobs import PACES
-from talweg.views.explore.view import edited, read_view
+from talweg.views.explore.links import opened
+from talweg.views.explore.view import EXAMPLE, edited, read_view
 
 # Each step of this GD multiplies x by 0.8 and y by 0.6.
 BOWL = {"f": "x^2 + 2y^2", "start": "4,-3", "steps": "20", "m": "gd", "gd-lr": "0.1", "step": "0"}
 MARKUP = "<img src=x onerror=alert(1)>"
 
 PATIENCE = 90_000  # ms; without a GPU, Chromium draws the surface slowly
+
+# Plotly follows a change of its frame's size some time later.
+FITTED = """() => [...document.querySelectorAll(".js-plotly-plot")].every((plot) =>
+  Math.abs(plot.querySelector(".main-svg")?.clientHeight - plot.closest("figure").clientHeight) < 2)"""
 
 expect.set_options(timeout=PATIENCE)
 
@@ -54,6 +60,7 @@ def context():
         yield browser.new_context(
             viewport={"width": 1366, "height": 768},
             permissions=["clipboard-read", "clipboard-write"],
+            reduced_motion="reduce",  # A race that plays keeps a core busy.
         )
 
 
@@ -73,16 +80,24 @@ def visit(server, context, requests):
     # A request that the page's policy blocked shows here.
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
 
-    def visit(query=()):
-        page.goto(query if isinstance(query, str) else f"{home}?{urlencode(query)}")
+    def visit(query=(), motion="reduce"):
+        page.emulate_media(reduced_motion=motion)
+        query = query if isinstance(query, str) else f"?{urlencode(query, quote_via=quote)}"
+        page.goto(urljoin(home, query))
         page.wait_for_selector("#page[data-drawn] #equations svg")
         page.wait_for_selector("#terrain :is(.contour, .scatterlayer .trace, #scene)")
-        return page
+        page.wait_for_function(FITTED)
+        return drawn(page)
 
     yield visit
     page.close()
     assert [url for url in requests if not url.startswith((home, f"blob:{home}"))] == []
     assert errors == []
+
+
+def drawn(page):
+    page.evaluate("new Promise(requestAnimationFrame)")
+    return page
 
 
 def numbers(page, method="gd"):
@@ -114,15 +129,19 @@ def enter(page, control, text):
 
 
 def copied(page, what):
+    page.evaluate("navigator.clipboard.writeText('')")
     page.get_by_role("button", name=what, exact=True).click()
-    expect(page.locator("#hint")).to_have_text(f"{what} copied.")
-    return page.evaluate("navigator.clipboard.readText()")
+    # The clipboard is watched rather than the hint, which a slow machine could miss.
+    script = """async () => {
+      for (let text; ; await new Promise((done) => setTimeout(done, 20)))
+        if ((text = await navigator.clipboard.readText().catch(() => ""))) return text;
+    }"""
+    return page.wait_for_function(script).json_value()
 
 
 def test_it_opens_running_on_one_screen_and_works_by_keyboard(visit):
-    page = visit()
-    expect(page.locator("#play")).to_have_text("Pause")
-    expect(page.locator("#count")).not_to_have_text("0 / 200")
+    page = visit(motion="no-preference")
+    expect(page.locator("#count")).to_have_text(re.compile(r"^[1-9]\d* / 200"))
     overflow = (
         "all => all.map(e => e.scrollHeight - e.clientHeight + e.scrollWidth - e.clientWidth)"
     )
@@ -132,8 +151,12 @@ def test_it_opens_running_on_one_screen_and_works_by_keyboard(visit):
     page.press("#step", "ArrowRight")
     page.press("#readout", "ArrowRight")
     expect(page.locator("#count")).to_have_text("2 / 200")
-    page.keyboard.press("Space")
-    expect(page.locator("#play")).to_have_text("Pause")
+    page.press("#play", "ArrowRight")
+    expect(page.locator("#count")).to_have_text("3 / 200")
+    for control in "#readout", "#step":
+        page.press("#step", "Home")
+        page.press(control, "Space")
+        expect(page.locator("#count")).not_to_have_text("0 / 200")
 
     page.focus("#steps")
     for key in ("Tab", "Tab", "Tab", "Space"):
@@ -163,7 +186,7 @@ def test_typing_and_a_bad_formula(visit):
     typeset_before = page.inner_html("#function")
     page.fill("#f", "x^2 + y^2")
     good = ["4", "−3", "25", "8", "−6", "−0.8", "0.6"]
-    expect(page.locator("#play")).to_have_text("Pause")
+    expect(page.locator("#count")).to_have_text("20 / 20")
     page.fill("#step", "0")
     expect(numbers(page)).to_have_text(good)
     expect(page.locator("#function svg")).to_have_count(3)
@@ -184,6 +207,13 @@ def test_typing_and_a_bad_formula(visit):
     page.select_option("#built-in", "rosenbrock")
     expect(page.locator("#f")).to_have_value("(1 - x)^2 + 100(y - x^2)^2")
     expect(page.locator("#start")).to_have_value("-1.2, 1")
+    enter(page, "#f", "x +")
+    expect(page.locator("#built-in")).to_have_value("")
+    enter(page, "#steps", "30")
+    linked(page, "steps=30")
+    expect(page.locator("#f")).to_have_value("x +")
+    page.select_option("#built-in", "rosenbrock")
+    expect(page.locator("#f")).to_have_value("(1 - x)^2 + 100(y - x^2)^2")
 
 
 def test_clicking_zooming_and_sliding(visit):
@@ -225,6 +255,7 @@ def test_a_link_restores_the_whole_view(visit):
     page.select_option("#pace", "cosine")
     page.get_by_title("Zoom out").click()
     page.fill("#step", "7")
+    linked(page, "window=")
     page.get_by_text("Surface").click()
     page.wait_for_function(
         "() => document.querySelector('#terrain .js-plotly-plot').data.length == 5"
@@ -251,28 +282,77 @@ def test_a_link_restores_the_whole_view(visit):
     assert before[-1] == eye
 
 
-def test_a_bad_link_stays_text_over_the_example(visit):
-    page = visit({"f": "x^2", "m": MARKUP})
+def test_links_written_by_hand_and_the_back_button(visit):
+    page = visit(f"?f=x^2+2y^2&start=4,-3&m={MARKUP}&step=0")
+    expect(numbers(page).nth(2)).to_have_text("34")
     expect(page.locator("#problem")).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
-    expect(page.locator("#built-in")).to_have_value("himmelblau")
+
+    page.wait_for_url(lambda url: "img" not in url)
+    enter(page, "#f", "t^4")
+    linked(page, "f=t")
+    page.go_back()
+    expect(page.locator("#f")).to_have_value("x^2+2y^2")
+    expect(numbers(page).nth(2)).to_have_text("34")
+    page.go_forward()
+    expect(page.locator("#f")).to_have_value("t^4")
+
+
+def test_a_link_with_a_bad_formula_puts_it_in_the_box(visit):
+    page = visit({"f": r"x^2 + $\href{a}{b}$"})
+    expect(page.locator("#f")).to_have_value(r"x^2 + $\href{a}{b}$")
+    expect(page.locator("#mistake mark")).to_be_visible()
+    expect(numbers(page).first).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"steps": "99999"}, "from 1 to 2,000"),
+        ({"start": "4,"}, "the start needs"),
+        ({"m": "gd,ad"}, "got 'ad'"),
+        ({"gd-weight": ""}, "no setting 'gd-weight'"),
+        ({"lion-beta1": "7"}, "beta1 must be"),
+        ({"gd-cosine-steps": "x"}, "steps needs a number"),
+        ({"grid": "", "eye": "1"}, "(and 1 more)"),
+    ],
+)
+def test_a_damaged_link_keeps_its_good_parts(bad, message):
+    good = {"f": "x^2 + 2y^2", "start": "4,-3", "steps": "9", "m": "gd", "gd-schedule": "cosine"}
+    assert opened(good, EXAMPLE) == (good, "")
+    query, left_out = opened(bad | good | bad, EXAMPLE)
+    assert query == {key: text for key, text in good.items() if key not in bad}
+    assert message in left_out
+
+
+def test_a_link_without_a_formula_changes_the_example():
+    assert opened({"steps": "9"}, EXAMPLE) == (EXAMPLE | {"steps": "9"}, "")
+
+
+def test_a_path_that_flies_off_is_drawn_where_it_goes(visit):
+    # From (−1.2, 1) it leaps to (2154.8, 881), and then to and fro far above the window.
+    page = visit({"f": "rosenbrock", "m": "gd", "gd-lr": "10", "window": "-2,2,-1,3", "step": "9"})
+    assert paint(page, 0.7, (2 + 2 * 880 / 2156) / 4)[3] > 0
+    assert [paint(page, 0.5, up)[3] for up in (0, 0.002, 0.004, 0.25, 0.9)] == [0] * 5
 
 
 def test_downloads_and_copies(visit, capsys):
-    page = visit(BOWL)
+    page, files = visit(BOWL), []
+    page.on("download", lambda file: files.append(file))
 
-    def download(label):
-        with page.expect_download() as started:
-            page.get_by_role("button", name=label).click()
-        return started.value.path()
+    for label in "Figure", "Workbook", "CSV":  # None waits for the one before.
+        page.get_by_role("button", name=label).click()
+    while len(files) < 3:
+        page.wait_for_event("download")
+    png, xlsx, text = (file.path() for file in files)
 
-    with download("CSV").open(encoding="utf-8") as file:
+    with text.open(encoding="utf-8") as file:
         assert [float(row["x"]) for row in csv.DictReader(file)] == pytest.approx(
             4 * 0.8 ** np.arange(21)
         )
-    with download("Workbook").open("rb") as file:
+    with xlsx.open("rb") as file:
         assert openpyxl.load_workbook(file).sheetnames == ["Comparison", "GD"]
-    with Image.open(download("Figure")) as figure:
+    with Image.open(png) as figure:
         assert figure.format == "PNG"
 
     exec(copied(page, "Python"), names := {})
@@ -281,10 +361,13 @@ def test_downloads_and_copies(visit, capsys):
         cli.main(shlex.split(copied(page, "Command"))[1:])
     assert capsys.readouterr().out.count(f"{4 * 0.8**20:.5g}") == 2
 
+    page.fill("#f", "x^4 + y^4")  # There is no wait for the picture.
+    assert "x^4 + y^4" in copied(page, "Command")
     page.select_option("#pace", "automatic")
-    linked(page, "automatic")
     page.get_by_role("button", name="Workbook").click()
     expect(page.locator("#problem")).to_contain_text("can't follow an automatic rate")
+    page.get_by_role("button", name="Pick rate").click()
+    expect(page.locator("#pace")).to_have_value("constant")
 
 
 WELLS = {"f": "(x^2 - 1)^2 + y^2", "m": "gd", "gd-lr": "0.02", "window": "-2,2,-2,2", "grid": "4"}
@@ -294,7 +377,7 @@ def test_the_basin_map_is_drawn(visit):
     page = visit(WELLS | {"step": "0"})
     page.get_by_text("Basins").click()
     expect(page.locator("#hint")).to_contain_text("the minimum that GD reaches")
-    page.evaluate("new Promise(requestAnimationFrame)")
+    drawn(page)
     assert paint(page, 0.1, 0.6) == paint(page, 0.4, 0.1) != paint(page, 0.6, 0.1) != [0, 0, 0, 0]
 
 
@@ -382,7 +465,7 @@ def test_any_function_opens_with_its_start_in_view(formula):
     ],
 )
 def test_a_gradient_is_shown_as_one_would_write_it(formula, slope):
-    (shown,) = typeset.readable(tw.Formula(formula).gradient)
+    (shown,) = graph.readable(tw.Formula(formula).gradient)
     assert graph.expression(shown, "text").replace(" ", "") == slope.replace(" ", "")
 
 
@@ -397,7 +480,7 @@ def test_a_gradient_is_shown_as_one_would_write_it(formula, slope):
 )
 def test_the_shown_gradient_is_the_true_one(formula):
     f, point = tw.Formula(formula), [0.7, 1.3]
-    shown = graph.evaluator(f.inputs, typeset.readable(f.gradient))(*point)
+    shown = graph.evaluator(f.inputs, graph.readable(f.gradient))(*point)
     assert shown == pytest.approx(f.jac(point), rel=1e-12)
 
 
@@ -478,15 +561,15 @@ import json, os, sys, urllib.request, webbrowser
 from talweg.cli import main
 
 def visit(address):
-    ask = {"id": "ask", "property": "data", "value": {"query": {}, "has": {}, "serial": 1}}
-    body = {"output": "answer.data", "outputs": {"id": "answer", "property": "data"},
-            "inputs": [ask], "changedPropIds": ["ask.data"]}
-    ask["value"]["edit"] = ["steps", "2000"]
+    wish = {"link": {"steps": "2000"}, "has": {}, "serial": 1}
+    body = {"output": "race.data", "outputs": {"id": "race", "property": "data"},
+            "inputs": [{"id": "ask-race", "property": "data", "value": wish}],
+            "changedPropIds": ["ask-race.data"]}
     request = urllib.request.Request(
         address + "_dash-update-component", json.dumps(body).encode(),
         {"Content-Type": "application/json"})
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    answer = json.load(direct.open(request))["response"]["answer"]["data"]
+    answer = json.load(direct.open(request))["response"]["race"]["data"]
     print(answer["values"]["f"], len(answer["runs"]), "numba" in sys.modules, flush=True)
     os._exit(0)
 
@@ -494,6 +577,6 @@ webbrowser.open = visit
 main(["explore", "-x^2 + x^4", "--port", "0"])
 """
     done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=60
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=PATIENCE / 1000
     )
     assert done.stdout.splitlines()[1:] == ["-x^2 + x^4 4 False"], done.stderr

@@ -15,6 +15,7 @@ from talweg.graph.node import (
 )
 from talweg.graph.notation import expression, symbol
 from talweg.graph.operations import OPERATIONS
+from talweg.graph.tidying import readable
 
 __all__ = [
     "OPERATIONS",
@@ -28,6 +29,7 @@ __all__ = [
     "function_source",
     "gradient",
     "leaf",
+    "readable",
     "substitute",
     "symbol",
     "walk",

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from dash import ClientsideFunction, Dash, Input, Output, no_update, set_props
+from dash import ClientsideFunction, Dash, Input, Output, set_props
 from dash.dcc.express import send_file
 
 from talweg.objectives.formula import FormulaError
 from talweg.views import scene
 from talweg.views.explore import downloads, layout, pictures, recipes, typeset
 from talweg.views.explore.knobs import AUTOMATIC, check_choice
-from talweg.views.explore.view import EXAMPLE, View, edited, read_view
+from talweg.views.explore.links import opened
+from talweg.views.explore.view import EXAMPLE, Query, View, edited, read_view
 
 Message = dict[str, Any]
 
@@ -39,19 +40,18 @@ def create_app(formula: str | None = None) -> Dash:
     app.layout = layout.page()
 
     def answer(request: Message) -> Message:
-        query = {"f": opening["f"]} | (request["query"] or opening)
-        return _answer(query, request.get("edit"), request["has"])
+        if "link" not in request:
+            return _answer(edited(request["query"], *request["edit"]), request["has"])
+        query, left_out = opened(request["link"], opening)
+        return _answer(query, request["has"]) | {"leftOut": left_out}
 
-    for ask, reply, function in [("ask", "answer", answer), ("ask-basins", "basins", _basins)]:
-        app.callback(Output(reply, "data"), Input(ask, "data"), prevent_initial_call=True)(
-            _replying(function)
-        )
-    app.callback(Output("file", "data"), Input("ask-file", "data"), prevent_initial_call=True)(
-        _file
-    )
+    for name, function in {"race": answer, "basins": _basins, "file": _file}.items():
+        asked = Input(f"ask-{name}", "data")
+        app.callback(Output(name, "data"), asked, prevent_initial_call=True)(_replying(function))
     listeners = {
-        "answered": Input("answer", "data"),
+        "answered": Input("race", "data"),
         "basinsAnswered": Input("basins", "data"),
+        "fileAnswered": Input("file", "data"),
         "pointed": Input("terrain", "clickData"),
         "dragged": Input("terrain", "relayoutData"),
     }
@@ -80,8 +80,7 @@ def _replying(function: Callable[[Message], Message]) -> Callable[[Message], Mes
     return reply
 
 
-def _answer(query: dict[str, str], edit: list[str] | None, has: dict[str, str]) -> Message:
-    query = edited(query, *edit) if edit else query
+def _answer(query: Query, has: dict[str, str]) -> Message:
     view = read_view(query)
     method, function = view.chosen, (view.formula.text, view.window)
     formula, equations = typeset.function_lines(view.formula), typeset.rule_lines(method.rule)
@@ -165,14 +164,10 @@ def _basins(request: Message) -> Message:
     return {**image, "minima": minima, "caption": caption}
 
 
-def _file(request: Message) -> Any:
-    try:
-        suffix = check_choice("a download", request["suffix"], downloads.DOWNLOADS)
-        view = read_view(request["query"])
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"talweg.{suffix}")
-            downloads.write(view, path)
-            return send_file(path)
-    except (ValueError, TypeError) as error:
-        set_props("answer", {"data": {"refused": str(error)}})
-        return no_update
+def _file(request: Message) -> Message:
+    suffix = check_choice("a download", request["suffix"], downloads.DOWNLOADS)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"talweg.{suffix}")
+        downloads.write(read_view(request["query"]), path)
+        set_props("download", {"data": send_file(path)})
+    return {}

@@ -17,8 +17,10 @@ _BLANK = {"layout": {"xaxis": {"visible": False}, "yaxis": {"visible": False}}}
 
 
 def page() -> html.Div:
-    stores = [dcc.Store(id=name) for name in ("ask", "answer", "ask-basins", "basins", "ask-file")]
-    parts = [_header(), _sidebar(), _stage(), *stores, dcc.Download(id="file")]
+    stores = [
+        dcc.Store(id=ask + name) for name in ("race", "basins", "file") for ask in ("ask-", "")
+    ]
+    parts = [_header(), _sidebar(), _stage(), *stores, dcc.Download(id="download")]
     return html.Div(parts, id="page")
 
 

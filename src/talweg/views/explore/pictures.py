@@ -100,8 +100,8 @@ def _surface(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
         f"{axis}axis": {"title": {"text": name}, "range": side, "nticks": 5, "zeroline": False}
         for axis, name, side in zip("xyz", names, sides, strict=True)
     }
-    eye = dict(zip("xyz", view.eye or (0.45, -1.15, 1.55), strict=True))
-    space["camera"] = {"eye": eye, "center": {"x": 0, "y": 0, "z": -0.2}}
+    eye = dict(zip("xyz", view.eye or (0.5, -1.3, 1.7), strict=True))
+    space["camera"] = {"eye": eye, "center": {"x": 0, "y": 0, "z": -0.3}}
     space["aspectratio"] = {"x": 1.15, "y": 1.15, "z": 0.5}
     return _figure([surface], scene=space, margin=dict.fromkeys("lrtb", 0), hovermode=False)
 

@@ -5,7 +5,7 @@ import re
 import shlex
 from typing import Any
 
-from talweg.rules.methods import method_text
+from talweg.rules.methods import method_text, setting_text
 from talweg.rules.rule import Rule
 from talweg.rules.settings import Settings
 from talweg.views.explore.view import View, point_text
@@ -29,6 +29,8 @@ def command(view: View) -> str:
 
 
 def _python(value: Any) -> str:
+    if isinstance(value, float):
+        return setting_text(value)
     if not isinstance(value, Settings):
         return repr(value)
     defaults = {field.name: field.default for field in dataclasses.fields(value)}

@@ -15,7 +15,7 @@ from talweg.objectives.formula import Formula, FormulaError, as_formula, listed
 from talweg.rules.methods import RULES, setting_text
 from talweg.rules.rule import Rule
 from talweg.views import scene
-from talweg.views.explore.knobs import Method, check_choice, number, read_method
+from talweg.views.explore.knobs import AUTOMATIC, Method, check_choice, number, read_method
 from talweg.views.landscape import Landscape
 from talweg.views.race import DEFAULT_METHODS, Race, Run, compare
 from talweg.views.rates import fixed_rate
@@ -113,7 +113,7 @@ def edited(query: Query, key: str, value: str) -> Query:
             stale = {"start", "window", *(f"{name}-lr" for name in RULES)}
             new = {name: text for name, text in new.items() if name not in stale}
     elif key == "m":
-        # A method keeps its place in the race, and so its colour.
+        # A new method goes last, so that the others keep their colours.
         old, now = [method.name for method in read_view(query).methods], value.split(",")
         added = [name for name in now if name not in old]
         new["m"] = ",".join([name for name in old if name in now] + added)
@@ -121,6 +121,10 @@ def edited(query: Query, key: str, value: str) -> Query:
             new["chosen"] = added[-1]
     elif key == "reset":
         new = {name: text for name, text in query.items() if not name.startswith(f"{value}-")}
+    elif (
+        key.endswith("-lr") and query.get(pace := f"{key.removesuffix('lr')}schedule") == AUTOMATIC
+    ):
+        del new[pace]
     elif key == "window" and value in ("fit", *_ZOOMS):
         view = read_view(query)
         box = scene.window(view.race) if value == "fit" else _scaled(view.window, _ZOOMS[value])

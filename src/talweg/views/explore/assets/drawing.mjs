@@ -1,6 +1,9 @@
 // Draws one step of the race: the paths over Plotly's axes, and the table of numbers.
 // All text goes in as text nodes, never as HTML.
 
+const REACH = 1e4; // pixels from a canvas's corner
+const EDGES = [0, 1].flatMap((axis) => [-REACH, REACH].map((edge) => [axis, edge]));
+
 export const $ = (id) => document.getElementById(id);
 export const graph = (id) => $(id)?.querySelector(".js-plotly-plot");
 
@@ -40,10 +43,7 @@ function onCanvas(id, draw) {
   const share = (value, [low, high]) => (value - low) / (high - low);
   const place = (x, y) => {
     const up = log ? Math.max(0, share(Math.log10(Math.max(y, 0)), ys)) : share(y, ys);
-    // A canvas drops a line that is too long, so a far point is drawn nearer, in its direction.
-    const across = share(x, xs),
-      far = Math.max(1, Math.abs(across) / 50, Math.abs(up) / 50);
-    return [left + (width * across) / far, top + height * (1 - up / far)];
+    return [left + width * share(x, xs), top + height * (1 - up)];
   };
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.rect(left, top, width, height + 5 * log);
@@ -59,13 +59,42 @@ function dot(pen, [x, y], radius, fill, edge) {
   pen.stroke();
 }
 
+// The part of a line that is near the canvas, if any. A canvas drops a line that is too long.
+function clipped(ends) {
+  if (!ends.flat().every(Number.isFinite)) return null;
+  for (const [axis, edge] of EDGES) {
+    const outside = ends.map((end) => end[axis] / edge > 1);
+    if (outside[0] && outside[1]) return null;
+    if (!outside[0] && !outside[1]) continue;
+    // Measured from the far end, the crossing would be lost to rounding.
+    const [near, far] = ends.toSorted((a, b) => Math.hypot(...a) - Math.hypot(...b));
+    const share = (edge - near[axis]) / (far[axis] - near[axis]);
+    const crossing = near.map((value, i) => value + share * (far[i] - value));
+    ends[outside.indexOf(true)] = crossing.with(axis, edge);
+  }
+  return ends;
+}
+
+function trace(pen, points) {
+  const isNear = ([x, y]) => Math.abs(x) <= REACH && Math.abs(y) <= REACH;
+  pen.beginPath();
+  points.forEach((to, k) => {
+    const from = points[k - 1] ?? to;
+    if (isNear(from) && isNear(to)) return pen.lineTo(...to);
+    const part = clipped([from, to]);
+    if (part) pen.moveTo(...part[0]);
+    if (part) pen.lineTo(...part[1]);
+    else if (isNear(to)) pen.moveTo(...to);
+  });
+}
+
 // Each run in full but faint, then solid up to the step, then its head.
 function trails(pen, runs, step, chosen, point) {
   const heads = runs.map((run) => Math.min(step, run.last));
+  const paths = runs.map((run) => Array.from(run.f[0], (_, k) => point(run, k)));
   for (const faint of [true, false]) {
     runs.forEach((run, i) => {
-      pen.beginPath();
-      for (let k = 0; k <= (faint ? run.last : heads[i]); k++) pen.lineTo(...point(run, k));
+      trace(pen, faint ? paths[i] : paths[i].slice(0, heads[i] + 1));
       pen.setLineDash(run.dashed && !faint ? [7, 3] : []);
       const lineWidth = faint ? 1 : run.name === chosen ? 3 : 2;
       Object.assign(pen, { strokeStyle: run.colour, globalAlpha: faint ? 0.3 : 1, lineWidth });
@@ -73,7 +102,7 @@ function trails(pen, runs, step, chosen, point) {
     });
   }
   pen.setLineDash([]);
-  runs.forEach((run, i) => dot(pen, point(run, heads[i]), 5.5, run.colour, "white"));
+  runs.forEach((run, i) => dot(pen, paths[i][heads[i]], 5.5, run.colour, "white"));
 }
 
 export function drawPaths({ runs, minima, values }, step, basins) {

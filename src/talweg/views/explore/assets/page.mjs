@@ -8,16 +8,19 @@ const LONGEST_EDIT = 20000; // past every limit that has a message, and short of
 const HINTS = {
   map: "Click the picture to set the start. Drag to zoom.",
   surface: "Drag to turn the surface. Scroll to zoom.",
-  basins: "Running a grid of starts…",
+  basins: "Running a grid of starts. The first map takes a few seconds…",
   silence: "No answer yet. If talweg explore has stopped, start it again and reload.",
 };
 
-const { step: linkedStep, ...linked } = Object.fromEntries(new URLSearchParams(location.search));
+const NEW_RACE = ["f", "start", "click"]; // edits that the Back button undoes
+
 const edits = new Map(); // One is sent at a time, so a drag can't queue up stale work.
 const refused = new Set(); // the controls that hold a bad value
 const timers = {};
-let race, basins, asked, askedBasins, source, typed;
-let serial = 0;
+const whenSettled = [];
+let race, basins, asked, askedBasins, source, typed, onFile, isNewEntry;
+let serial = 0,
+  files = Promise.resolve();
 
 const setProps = (id, props) => dash_clientside.set_props(id, props);
 const send = (id, data) => setProps(id, { data: { ...data, serial: ++serial } });
@@ -42,36 +45,74 @@ function complain(id, text = "", place = null) {
 }
 
 function edit(key, value) {
+  if (!race && !asked) return;
   edits.set(key, value.slice(0, LONGEST_EDIT));
   ask();
 }
 
-function ask(query = race?.query) {
-  if (asked || !query || (race && !edits.size)) return;
-  const [change] = race ? edits : [];
-  asked = { key: change?.[0] };
-  edits.delete(asked.key);
+function openLink() {
+  // In a link written by hand, + is a plus. A program that means a space by it writes pluses as %2B.
+  const { search } = location,
+    encoded = /%2B/i.test(search) ? search : search.replaceAll("+", "%2B");
+  after("link");
+  source = typed = undefined;
+  edits.clear();
+  edits.set("link", Object.fromEntries(new URLSearchParams(encoded)));
+  ask();
+}
+
+function ask() {
+  if (asked) return;
+  if (!edits.size) return whenSettled.splice(0).forEach((resume) => resume());
+  const [[key, value]] = edits;
+  edits.delete(key);
+  const { step, ...link } = key === "link" ? value : {};
+  asked = { key, link, step };
   $("page").ariaBusy = true;
   after("silence", 8000, () => hint(HINTS.silence));
-  send("ask", { query, edit: change, has: race?.has ?? {} });
+  const wish = key === "link" ? { link } : { query: race.query, edit: [key, value] };
+  send("ask-race", { ...wish, has: race?.has ?? {} });
+}
+
+// Waits until the race is the one that the controls describe.
+function settled() {
+  return new Promise((resume) => {
+    whenSettled.push(resume);
+    enterFormula();
+    ask();
+  });
 }
 
 function answered(reply) {
   if (!reply) return begin();
-  if (reply.refused) return complain("problem", reply.refused);
-  const { key } = asked;
+  const { key, link, step } = asked,
+    before = race;
   asked = $("page").ariaBusy = null;
   after("silence");
-  if (!race && reply.error) {
-    complain("problem", `This link can't be shown: ${reply.error}`, reply.place);
-    return ask({});
+  complain("problem", reply.leftOut);
+  if (key === "f" || key === "link") complain("mistake");
+  if (reply.error) refuse(reply, key);
+  else {
+    accept(reply, key);
+    if (key === "link") isNewEntry = false;
+    else isNewEntry ||= NEW_RACE.includes(key) && query(before) !== query(race);
+    if (/^\d+$/.test(step)) player.go(+step);
+    else if ([...NEW_RACE, "steps", "link"].includes(key)) player.replay();
+    updateAddress();
+    // A link's bad formula goes into the box, where its mistake is marked and can be mended.
+    if ("f" in link && link.f !== race.query.f) {
+      setProps("f", { value: link.f });
+      edit("f", link.f);
+    }
   }
-  if (key) complain("problem");
-  if (key) complain(key === "f" ? "mistake" : "problem", reply.error, reply.place);
-  if (!reply.error) accept(reply, key);
-  else if (key === "m") setProps("m", { value: race.values.m });
-  else if (key !== "f") refused.add(key);
   ask();
+}
+
+function refuse({ error, place }, key) {
+  complain(key === "f" ? "mistake" : "problem", error, place);
+  if (key === "m") setProps("m", { value: race.values.m });
+  else refused.add(key);
+  if (key === "f") $("built-in").value = ""; // So that the same one can be picked again.
 }
 
 // A run that hasn't changed comes without its numbers.
@@ -89,18 +130,18 @@ function accept(reply, key) {
   for (const [id, value] of Object.entries(race.values)) {
     const control = $(id),
       own = control?.closest("[data-key]").dataset.key;
-    const inHand = edits.has(own) || (own === key && control === source);
+    // A formula with a mistake stays in its box while the other controls are used.
+    const unfinished = own === "f" && (typed !== undefined || $("mistake").hasChildNodes());
+    const inHand = unfinished || edits.has(own) || (own === key && control === source);
     const same = !refused.has(own) && String(before?.values[id]) === String(value);
     if (!control || inHand || same) continue;
     if (control.tagName === "SELECT") control.value = value;
     else setProps(id, { value });
   }
   refused.clear();
+  if ($("mistake").hasChildNodes()) refused.add("f");
   $("page").dataset.view = race.values.view;
   present();
-  if (!before && /^\d+$/.test(linkedStep)) player.go(+linkedStep);
-  else if (!before || ["f", "start", "click", "steps"].includes(key)) player.replay();
-  link();
 }
 
 // The basin map may need a compiler, so it is asked for apart and never holds up the race.
@@ -127,14 +168,21 @@ function basinsAnswered(reply) {
   present();
 }
 
+const query = (of) => String(new URLSearchParams(of.query));
+
 function address() {
-  const query = new URLSearchParams(race.query);
-  if (!player.playing) query.set("step", Math.floor(player.step));
-  return `${location.origin}/?${String(query).replaceAll("%2C", ",")}`;
+  const text = query(race) + (player.playing ? "" : `&step=${Math.floor(player.step)}`);
+  return `${location.origin}/?${text.replaceAll("%2C", ",").replaceAll("+", "%20")}`;
 }
 
 // Browsers limit how often the address may change.
-const link = () => after("link", 150, () => history.replaceState(null, "", address()));
+function updateAddress() {
+  after("link", 150, () => {
+    if (asked?.key === "link") return; // The user has gone back, and the race is yet to follow.
+    history[isNewEntry ? "pushState" : "replaceState"](null, "", address());
+    isNewEntry = false;
+  });
+}
 
 function enterFormula() {
   if (typed !== undefined) edit("f", typed);
@@ -158,33 +206,49 @@ function changed({ type, target }) {
   }
 }
 
-async function clicked({ target }) {
-  const { key, value, download, copy } = target.closest("button")?.dataset ?? {};
+function clicked({ target }) {
+  const button = target.closest("button"),
+    { key, value, download, copy } = button?.dataset ?? {};
   if (!race) return;
   if (key) {
     source = null;
     edit(key, value);
   }
-  if (download) send("ask-file", { query: race.query, suffix: download });
-  if (copy) await navigator.clipboard.writeText(race[copy] ?? address());
-  if (copy || download) {
-    hint(copy ? `${target.textContent} copied.` : "Preparing the file…");
-    after("hint", 2000, hint);
-  }
+  // One at a time, since Dash drops a reply that a newer request has overtaken.
+  if (download) files = files.then(settled).then(() => fetchFile(download));
+  if (copy) copyText(copy, button.textContent);
+}
+
+async function fetchFile(suffix) {
+  hint("Preparing the file…");
+  send("ask-file", { query: race.query, suffix });
+  const { error } = await new Promise((resume) => (onFile = resume));
+  if (error) complain("problem", error);
+  hint();
+}
+
+const fileAnswered = (reply) => void (reply && onFile(reply));
+
+async function copyText(kind, label) {
+  // The clipboard is open only during the click, so it gets a promise of the text.
+  const text = settled().then(() => new Blob([race[kind] ?? address()], { type: "text/plain" }));
+  await navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]);
+  hint(`${label} copied.`);
+  after("hint", 2000, hint);
 }
 
 function begin() {
   if (!$("scrubber")) return requestAnimationFrame(begin);
-  player.connect(link);
+  player.connect(updateAddress);
   // The rows are remade at every step, too soon for a whole click.
   $("numbers").onpointerdown = ({ target }) => {
     const { method } = target.closest("tr")?.dataset ?? {};
     source = null;
     if (method) edit("chosen", method);
   };
-  const listeners = { input: changed, change: changed, click: clicked };
+  const listeners = { input: changed, change: changed, click: clicked, popstate: openLink };
   for (const [type, listener] of Object.entries(listeners)) addEventListener(type, listener, true);
-  setTimeout(() => ask(linked));
+  setTimeout(openLink);
 }
 
 function dragged(change) {
@@ -209,5 +273,5 @@ function pointed(click) {
   if (click) setProps("terrain", { clickData: null });
 }
 
-const talweg = { answered, basinsAnswered, dragged, pointed };
+const talweg = { answered, basinsAnswered, fileAnswered, dragged, pointed };
 window.dash_clientside = { ...window.dash_clientside, talweg };

@@ -58,7 +58,9 @@ function frame(time) {
 }
 
 function pressed(event) {
-  if (!race || event.target.closest("input, select, button") || event.altKey) return;
+  // The player's own controls each pass on the keys that they have no use for.
+  const passes = event.target.id === (event.key === " " ? "step" : "play");
+  if (!race || event.altKey || (event.target.closest("input, select, button") && !passes)) return;
   const stride = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   if (stride) go(Math.floor(step) + stride);
   else if (event.key === " ") toggle();
