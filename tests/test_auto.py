@@ -86,6 +86,17 @@ def test_a_trial_step_may_overflow_or_leave_the_domain_in_users_code():
     assert res.x == pytest.approx(-5e-6, rel=1e-4)
 
 
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+def test_pythons_own_arithmetic_may_fail_at_a_trial_step(bounds):
+    def fun(x):
+        return float(x) ** 0.5 + 1 / float(x)
+
+    for jac in (None, lambda x: [0.5 * float(x) ** -0.5 - 1 / float(x) ** 2]):
+        assert tw.minimize(fun, 50, jac=jac, bounds=bounds).x == pytest.approx(2 ** (2 / 3), 1e-5)
+    with pytest.raises(ZeroDivisionError):
+        tw.minimize(lambda x: x * (1 // len([])), 1)
+
+
 def test_the_result_is_the_best_point_and_the_history_marks_each_return():
     res = tw.minimize("rosenbrock", history=True, maxiter=300)
     history, returns = res.history, np.flatnonzero(res.history.restart)
@@ -124,6 +135,13 @@ def test_a_plateau_above_the_start_is_no_success():
     res = tw.minimize("1 - exp(-x^2)", 0.5, tw.GD(100), maxiter=500)
     assert not res.success
     assert "worse than at the start" in res.message
+
+
+@pytest.mark.parametrize("name", ["adamax", "adam", "lion"])
+@pytest.mark.parametrize("steepness", [10, 100])
+def test_a_narrow_kink_is_followed_and_not_taken_for_a_minimum(name, steepness):
+    res = tw.minimize(f"{steepness}|x - 2y| + |x + y - 2|", [3, -1], name)
+    assert_allclose(res.x, [4 / 3, 2 / 3], atol=1e-5 if res.success else 0.05)
 
 
 def test_a_wrong_gradient_is_named():
@@ -173,6 +191,23 @@ def test_noise_is_noticed_without_batches():
     assert "noisy" in res.message
     assert not res.success
     assert res.fun < 1.01 * squares(best, X, y)
+
+
+@pytest.mark.parametrize("method", ["adamax", tw.GD(0.01), tw.Adam(0.01)])
+@pytest.mark.parametrize("start", [[0, 0, 0], [3, -1, 3]])
+def test_a_sample_whose_gradient_is_zero_is_no_success(method, start):
+    dice = np.random.default_rng(0)
+    X = dice.normal(size=(300, 3))
+    X *= np.sign(X @ [1, 2, 3] + dice.normal(size=300))[:, None]
+
+    def hinge(w):
+        row = X[dice.integers(300)]
+        return max(1 - row @ w, 0), -row * (row @ w < 1)
+
+    for _ in range(5):
+        res = tw.minimize(hinge, start, method, jac=True, maxiter=600)
+        assert (res.success, res.nit) == (False, 600)
+        assert "noisy" in res.message
 
 
 def test_a_batch_of_nan_ends_the_run_and_says_so():

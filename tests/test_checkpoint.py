@@ -210,6 +210,18 @@ def test_another_runs_checkpoint_is_refused_and_left_alone(path, before, after, 
     assert path.read_bytes() == saved
 
 
+def test_a_start_that_fails_leaves_no_file_to_override_a_better_one(path):
+    assert not tw.minimize("x - log(x)", -1, checkpoint=path).success
+    assert tw.minimize("x - log(x)", 3, checkpoint=path).x == pytest.approx(1)
+
+
+def test_a_stall_is_not_passed_on_to_a_mended_jac(path):
+    wrong = {"jac": lambda x: -rosen_der(x), "maxiter": 9000, "checkpoint": path}
+    assert_same(run(**wrong), run(**wrong))
+    with pytest.raises(ValueError, match="another function, jac"):
+        run(checkpoint=path)
+
+
 def test_the_same_problem_in_other_words_is_accepted(path):
     tw.minimize("(x-2)^2 + y^4", [0, 1], bounds=(-3, 3), maxiter=9, checkpoint=path)
     again = tw.minimize("(x − 2)² + y**4", [0, 1], bounds=[(-3, 3)] * 2, maxiter=0, checkpoint=path)
@@ -294,5 +306,7 @@ def test_an_optimizer_that_refuses_a_file_is_unchanged(path):
         with pytest.raises(ValueError, match="was saved with"):
             other.load(path)
         assert (other.t, other.params["w"].min()) == (0, 1)
+    with pytest.raises(ValueError, match=r"rule 'adam:lr=0\.001'.* continue as it was saved"):
+        optimizer(tw.Adam(0.1)).load(path)
     with pytest.raises(ValueError, match="writer 'Optimizer', not 'minimize'"):
         run(checkpoint=path)

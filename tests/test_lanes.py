@@ -60,6 +60,12 @@ def test_schedules(lr):
     agree("himmelblau", tw.AdaMax(lr), maxiter=2100, tol=0)
 
 
+@pytest.mark.parametrize("bounds", [None, (-4, 1)])
+@pytest.mark.parametrize("kind", [tw.AdaMax, tw.Lion])
+def test_sliding_along_a_kink(kind, bounds):
+    agree("30|x - 2y| + |x + y - 2|", kind("auto"), STARTS[:3], bounds=bounds, maxiter=5000)
+
+
 def test_a_users_schedule_sees_whole_numbers_below_maxiter():
     rates = np.linspace(0.1, 0, 50).tolist()
     agree("himmelblau", tw.AdaMax(rates.__getitem__), maxiter=50, tol=0)

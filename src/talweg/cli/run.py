@@ -56,7 +56,8 @@ def run(
     if steps and maxiter:
         raise ValueError("--steps takes N steps, and --maxiter at most N; give only one of them")
 
-    from talweg.descent.minimize import DEFAULT_STEPS, minimize, read_start
+    from talweg.descent.arguments import DEFAULT_STEPS
+    from talweg.descent.minimize import minimize, read_start
     from talweg.descent.stopping import OUT_OF_STEPS
     from talweg.views import export, race
 

@@ -1,11 +1,12 @@
 """Shuffled batches of rows, which can be taken up again at any step."""
 
-import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+from talweg.descent.arguments import whole_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +55,3 @@ def minibatches(*arrays: Any, size: int, epochs: int, seed: Any = None) -> Minib
     size, epochs = whole_number("size", size, 1), whole_number("epochs", epochs, 1)
     drawn = int(np.random.default_rng(seed).integers(2**53))
     return Minibatches(tables, size, epochs, drawn, seed is not None)
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    """The value as an int; 1e4 will do."""
-    if not isinstance(value, numbers.Real) or isinstance(value, bool):
-        raise TypeError(f"{name} must be a whole number, got {value!r}")
-    if not (float(value) >= least and float(value).is_integer()):
-        raise ValueError(f"{name} must be a whole number, at least {least}, got {value}")
-    return int(float(value))

@@ -7,25 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from talweg.descent import stopping
+from talweg.descent.arguments import draw, read_function, read_maxiter, read_tol
 from talweg.descent.bounds import Bounds, read_bounds
 from talweg.descent.compiled.handover import long_run
 from talweg.descent.files import PathLike
 from talweg.descent.loop.feed import Feed
 from talweg.descent.loop.run import Callback, Run
-from talweg.descent.minibatches import whole_number
 from talweg.descent.progress import Bar
 from talweg.descent.result import Result
 from talweg.descent.saving.checkpoint import Checkpoint, Signals
 from talweg.objectives import callables
 from talweg.objectives.callables import Array, Objective, real_array
 from talweg.objectives.differences import Differences
-from talweg.objectives.formula import Formula, as_formula, is_formula, listed
+from talweg.objectives.formula import Formula, listed
 from talweg.rules.methods import as_rule
 from talweg.rules.rule import Rule
-from talweg.rules.settings import NONNEGATIVE
-
-DEFAULT_STEPS = 10_000
 
 
 def minimize(
@@ -67,14 +63,8 @@ def minimize(
         progress: Whether to show a bar. By default long runs do, in terminals and notebooks.
     """
     rule = as_rule(method, "auto")
-    formula = as_formula(fun) if is_formula(fun) else None
-    args = args if isinstance(args, tuple) else (args,)
-    if formula and (args or batches is not None or (callable(jac) and jac != formula.jac)):
-        raise ValueError(
-            "a formula takes no jac, args or batches; drop them, or pass a Python function"
-        )
+    formula, args = read_function(fun, jac, args, batches)
     start, box = read_start(x0, bounds, formula, seed)
-    tol = stopping.TOL if tol is None else NONNEGATIVE.check("tol", tol)
     listener = None if callback is None else _listener(callback)
 
     signals = Signals()
@@ -86,10 +76,8 @@ def minimize(
     feed = None if batches is None else Feed(batches, objective)
     if feed and checkpoint is not None:
         feed.pull = signals.passing(next)
-    if maxiter is None:
-        maxiter = (feed and feed.length) or DEFAULT_STEPS
-    maxiter = whole_number("maxiter", maxiter, 0)
-    run = Run(objective, rule, start, box, tol, feed)
+    maxiter = read_maxiter(maxiter, feed.length if feed else None)
+    run = Run(objective, rule, start, box, read_tol(tol), feed)
     if history:
         run.keep_history()
 
@@ -117,11 +105,8 @@ def read_start(x0: Any, bounds: Any, formula: Formula | None, seed: Any) -> tupl
             raise ValueError("there is nowhere to start; give x0, or bounds to draw it from")
         x0 = formula.start
     if x0 is None:
-        low, high = box = read_bounds(bounds, size)
-        with np.errstate(over="ignore"):
-            if not np.isfinite(high - low).all():
-                raise ValueError("a random start needs finite bounds on every side; give x0")
-        return np.random.default_rng(seed).uniform(low, high, size), box
+        box = read_bounds(bounds, size)
+        return draw(box, size, seed, "x0"), box
     start = np.array(real_array(x0, "x0"), order="C")
     if formula and start.size != size:
         raise ValueError(

@@ -25,7 +25,7 @@ from talweg.descent.stopping import (
 
 # What the loop does after a window.
 KEEP = 0  # this is the best point; then x += leap·(x − the previous best)
-CARRY_ON = 1  # leave x and the state as they are
+CARRY_ON = 1  # keep the state, and x too unless it can slide along a kink
 RETURN = 2  # rescale, go back to the best point and clear the state
 REFRESH = 3  # go back to the best point, clear the state and take its sizes as the scale
 
@@ -36,12 +36,20 @@ CUT = 0.6  # the rate's cut after a failed window, at least
 DEEPEST_CUT = 0.07  # and at most
 EASE = 0.77  # the cut after a failed window that is let stand
 PATIENCE = 30  # how many of those in a row, once the run has stalled
+NARROW = 0.25  # a kink is narrow if the slope along it is below this share of the gradient
+LEVEL = 1e-6  # and has no direction if it is below this one, where rounding takes over
+SLIDE = 10  # how many first steps x slides along a narrow kink, after a window that is let stand
 UNSTABLE = 100  # a window that goes this much farther than its first step implies is blowing up
 FLAT = 4  # windows without a change that matters make a stall
 AGAIN = 10  # a stall is repeated if the gain between the two is within this many tolerances
-POWER = 0.3  # how much of one window's evidence goes into the scale
+POWER = 0.3  # how much of one window's evidence goes into a variable's scale
 FLOOR = 0.004  # so that a variable's scale changes at most fourfold at a time
 LEAST_NORM = 1e-300  # of the gradient that the others are divided by
+ROUNDING = 1e-10  # a smaller rise in f, relative to f, is no evidence against the gradient
+LONGEST, SHORTEST = (
+    FAR * FAR,
+    1 / (FAR * FAR),
+)  # limits that keep the rate finite and above 0
 
 
 def window_length(index: int) -> int:
@@ -63,6 +71,25 @@ def rescale(
         np.abs(g - best_g) * scale / swing + FLOOR
     )
     return scale * np.exp2(np.rint(POWER * np.log2(freedom)))
+
+
+def sides(g: Any, best_g: Any, scale: Any, swing: float) -> tuple[Any, Any]:
+    """The gradient on the best point's side of a kink, and its jump to this side."""
+    return best_g * scale / swing, (g - best_g) * scale / swing
+
+
+def along_kink(c: Control, square: float, cross: float, jump: float) -> tuple[float, float]:
+    """The weights of the two `sides` in a move down a narrow kink, from their three dot products.
+
+    The shortest mix of the gradients on both sides points along it. No rule finds that way by
+    itself, so a search without this move would take any point on the kink for a minimum.
+    """
+    share = -cross / jump
+    rest = square + share * cross
+    if c.status == RUNNING and 0 < share < 1 and LEVEL**2 * square < rest < NARROW**2 * square:
+        weight = SLIDE * c.length / math.sqrt(rest)
+        return weight, weight * share
+    return 0.0, 0.0
 
 
 def stuck(c: Control, slope: float, tol: float) -> bool:
@@ -112,7 +139,7 @@ def judge(
         c.best, c.first_slope = f, max(c.first_slope, slope)
         c.distance += moved
         c.travelled += moved
-    elif not finite or (moved <= NEAR and not flat and f - c.best > 1e-10 * abs(f)):
+    elif not finite or (moved <= NEAR and not flat and f - c.best > ROUNDING * abs(f)):
         c.doubt += -1 if finite and climb > 0 else 1
     if finite and moved <= NEAR:
         c.distance = min(c.distance, secant)
@@ -122,7 +149,7 @@ def judge(
     if better:
         c.misses = 0
         c.leap = 0.0 if c.searching else 1.0
-        c.length = min(c.length * (SEARCH if c.searching or flat else GROW), FAR * FAR)
+        c.length = min(c.length * (SEARCH if c.searching or flat else GROW), LONGEST)
         return KEEP
 
     c.searching = 0
@@ -145,5 +172,5 @@ def judge(
     if finite and swing > 0:
         reach = best_slope * shift / swing  # the distance to the minimum, by the secant
         cut = min(CUT, max(DEEPEST_CUT, reach / steps / c.length))
-    c.length, c.misses = max(c.length * cut, 1 / (FAR * FAR)), 0
+    c.length, c.misses = max(c.length * cut, SHORTEST), 0
     return RETURN

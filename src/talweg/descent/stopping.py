@@ -14,10 +14,10 @@ RUNNING = -1
 CONVERGED, OUT_OF_STEPS, DIVERGED, NOT_FINITE, STALLED = range(5)
 STOPPED = 99  # SciPy's status for a callback that raises StopIteration
 
-TOL = 1e-6
+TOL = 1e-6  # the accuracy wanted in x, relative to max(1, |x|), unless the user sets one
 NEAR = 1e-3  # a move this short, relative to x, probes the neighbourhood of a point
 STILL = 1e-20  # and one this short is no move
-FAR = 1e30
+FAR = 1e30  # a run whose x grows this many times larger has diverged
 
 
 @dataclass(slots=True)

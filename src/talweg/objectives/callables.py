@@ -1,8 +1,9 @@
 """Call a user's function and gradient: on copies, with their answers checked and counted."""
 
+import contextlib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -18,11 +19,14 @@ Array: TypeAlias = NDArray[np.float64]
 Vector: TypeAlias = Array | tuple[float, ...]
 
 _FLOAT = np.dtype(float)
-_OUTSIDE_DOMAIN = r"math domain error|expected a (positive input|nonnegative input|number in range)"
+_OUTSIDE_DOMAIN = (
+    r"math domain error|expected a (positive input|nonnegative input|number in range)"
+    r"|float division by zero|0\.0 cannot be raised|zero to a negative power"
+)
 
 
 class _Failure(float):
-    """Python's `math` raises where NumPy gives inf or NaN, and a trial step may go there."""
+    """Python's arithmetic raises where NumPy gives inf or NaN, and a trial step may go there."""
 
     @classmethod
     def of(cls, error: Exception) -> "_Failure":
@@ -46,6 +50,8 @@ class Objective:
     step = 0.0
     #: Whether the last gradient came out 0 only because finite differences saw no change at all.
     is_flat = False
+    #: How often to ask again before a gradient of 0 is believed. A sample of data can give one.
+    repeats = 32
 
     def __call__(self, x: Any) -> float:
         return self.value(np.asarray(x, float).ravel())
@@ -53,11 +59,12 @@ class Objective:
     def value(self, x: Vector) -> float:
         raise NotImplementedError
 
-    def values(self, *points: Vector) -> list[float]:
-        """f at each point, counted all or not at all."""
+    @contextlib.contextmanager
+    def counted_together(self) -> Iterator[None]:
+        """Count all the calls in this block, or none if it is interrupted."""
         counts = self.nfev, self.njev
         try:
-            return [self.value(x) for x in points]
+            yield
         except BaseException:
             self.nfev, self.njev = counts
             raise
@@ -71,6 +78,8 @@ class Objective:
 
 class Graph(Objective):
     """A formula, with its exact gradient."""
+
+    repeats = 0
 
     def __init__(self, formula: Formula) -> None:
         self._gradient, self._both = _evaluators(formula)
@@ -105,7 +114,7 @@ class Function(Objective):
         own = np.array(x)
         try:
             return function(own if len(self._shape) == 1 else own.reshape(self._shape), *self.args)
-        except (OverflowError, ValueError) as error:
+        except (ArithmeticError, ValueError) as error:
             return _Failure.of(error)
 
     def _vector(self, given: Any) -> Array:
@@ -113,7 +122,7 @@ class Function(Objective):
             return given
         if isinstance(given, _Failure):
             return np.full(self._flat, float(given))
-        g = real_array(given, "the gradient")
+        g = real_array(_real(given), "the gradient")
         # Axes of length 1 can't be misread, but a transposed matrix can.
         if g.shape != self._flat and g.squeeze().shape != tuple(n for n in self._shape if n != 1):
             raise ValueError(
@@ -136,7 +145,7 @@ class WithGradient(Function):
         if self._shape == self._flat and not self.args:
             try:
                 g = self._jac(array(x))
-            except (OverflowError, ValueError) as error:
+            except (ArithmeticError, ValueError) as error:
                 g = _Failure.of(error)
         else:
             g = self._call(self._jac, x)
@@ -191,12 +200,19 @@ def _evaluators(formula: Formula) -> list[Callable[..., tuple[float, ...]]]:
     return [evaluator(formula.inputs, outputs) for outputs in wanted]
 
 
+def _real(given: Any) -> Any:
+    """Python makes (-1.0) ** 0.5 complex, where NumPy makes it NaN."""
+    if type(given) in (list, tuple):
+        return [_real(each) for each in given]
+    return math.nan if type(given) is complex and given.imag else given
+
+
 def _number(given: Any) -> float:
     if isinstance(given, float):
         return float(given)
     if isinstance(given, tuple) and len(given) == 2:
         raise TypeError("fun must return one number; if it returns (f, gradient), pass jac=True")
-    f = real_array(given, "what fun returns")
+    f = real_array(_real(given), "what fun returns")
     if f.size != 1:
         raise ValueError(f"fun must return one number, got shape {f.shape}; sum or average it")
     return float(f.item())

@@ -10,12 +10,14 @@ from talweg.objectives.callables import Array, Function, Vector
 
 # The cube root of the precision balances a central difference's truncation against its rounding.
 _FINE, _COARSE = math.cbrt(2.0**-52), math.cbrt(2.0**-23)
-_NOISY = 0.03
-_WIDEN = 16.0
+_NOISY = 0.03  # the step where f has noise, which a short one would magnify
+_WIDEN = 16.0  # a step's growth while rounding hides the change in f
 
 
 class Differences(Function):
     """Central differences, which turn one-sided at a bound or at the edge of f's domain."""
+
+    repeats = 1  # Each gradient is many samples already.
 
     def __init__(
         self, fun: Callable[..., Any], shape: tuple[int, ...], bounds: tuple[Array, Array] | None
@@ -28,16 +30,13 @@ class Differences(Function):
         return self.both(x)[1]
 
     def both(self, x: Vector) -> tuple[float, Vector]:
-        counted, point = self.nfev, np.array(x)
-        try:
+        point = np.array(x)
+        with self.counted_together():
             f = self.value(point)
             step = self.step or self._probe(point, f)
             g, changes = np.full((2, point.size), math.nan)
             for i in range(point.size if math.isfinite(f) else 0):
                 g[i], changes[i] = self._slope(point, i, f, step)
-        except BaseException:
-            self.nfev = counted
-            raise
         self.step, self.is_flat = step, not changes.any()
         self.njev += 1
         return f, g

@@ -11,18 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from talweg.descent import stopping
+from talweg.descent.arguments import read_function, read_maxiter, read_tol
 from talweg.descent.ends import Ends
 from talweg.descent.files import PathLike
-from talweg.descent.minibatches import whole_number
-from talweg.descent.minimize import DEFAULT_STEPS
 from talweg.descent.result import Result
 from talweg.descent.sweeps.minima import Minimum, distinct
 from talweg.descent.sweeps.runs import Problem, read_methods, read_starts, run_all
 from talweg.descent.sweeps.workers import read_workers
 from talweg.objectives.callables import Array
-from talweg.objectives.formula import Formula, as_formula, is_formula, listed
+from talweg.objectives.formula import Formula, listed
 from talweg.rules.rule import Rule
-from talweg.rules.settings import NONNEGATIVE
 from talweg.views.race import labels
 from talweg.views.tables import Table, cell
 
@@ -226,13 +224,9 @@ def sweep(
     rules = read_methods(methods)
     if len({rule.maximize for rule in rules}) > 1:
         raise ValueError("some of these methods maximise and others minimise; sweep them apart")
-    formula = as_formula(fun) if is_formula(fun) else None
-    args = args if isinstance(args, tuple) else (args,)
-    if formula and (args or (callable(jac) and jac != formula.jac)):
-        raise ValueError("a formula takes no jac or args; drop them, or pass a Python function")
+    formula, args = read_function(fun, jac, args)
     points, box = read_starts(starts, bounds, formula, seed, len(rules))
-    maxiter = whole_number("maxiter", DEFAULT_STEPS if maxiter is None else maxiter, 0)
-    tol = stopping.TOL if tol is None else NONNEGATIVE.check("tol", tol)
+    maxiter, tol = read_maxiter(maxiter), read_tol(tol)
     problem = Problem(formula or fun, None if formula else jac, args, box, maxiter, tol)
     ends = run_all(problem, rules, points, read_workers(workers))
     return Sweep(problem, tuple(rules), points, ends)

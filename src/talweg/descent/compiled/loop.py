@@ -1,4 +1,4 @@
-"""The compiled loop: `loop` and `pacing` for a chunk of runs at a time. Loaded through the cache.
+"""The compiled loop: `Run` and `pacing` for a chunk of runs at a time. Loaded through the cache.
 
 It knows no rule and no formula, and calls their kernel by address. So one compilation serves all.
 """
@@ -61,6 +61,11 @@ def most(a: float, b: float) -> float:
 
 
 @merged
+def inside(box: Any, i: int, x: float) -> Any:
+    return -most(-most(x, box[0, i]), -box[1, i])
+
+
+@merged
 def judged(p: Any, box: Any, i: int, x: float, g: float) -> Any:
     """A part of the projected gradient of the function that the rule really minimises."""
     g = p.sign * g + p.decay * x if p.decay else p.sign * g
@@ -118,9 +123,8 @@ def measures(b: Any, p: Any, own: Any, run: int) -> Any:
     small = stopping.negligible(b.controls[run], p.tol)
     slope = extent = moved = secant = 0.0
     for i in range(size(p)):
-        x, best_x = own[row(p, X, i)], b.x[run, i]
-        g = judged(p, b.box, i, x, own[row(p, G, i)])
-        terms = stopping.measure(x, g, best_x, judged(p, b.box, i, best_x, b.jac[run, i]), small)
+        x, g, best_x, best_g, _ = pair(b, p, own, run, i)
+        terms = stopping.measure(x, g, best_x, best_g, small)
         slope, extent = most(slope, terms[0]), most(extent, terms[1])
         moved, secant = most(moved, terms[2]), most(secant, terms[3])
     return slope, extent, moved, secant
@@ -149,7 +153,22 @@ def pair(b: Any, p: Any, own: Any, run: int, i: int) -> tuple[Any, Any, Any, Any
         judged(p, b.box, i, x, own[row(p, G, i)]),
         judged(p, b.box, i, best_x, b.jac[run, i]),
     )
-    return x, g, best_x, best_g, own[row(p, SCALE, i)]
+    return x, g, best_x, best_g, own[row(p, SCALE, i)] if AUTOMATIC else 1.0
+
+
+@merged
+def slide(b: Any, p: Any, own: Any, run: int, swing: float) -> None:
+    square = cross = jumps = 0.0
+    for i in range(size(p)):
+        _, g, _, best_g, scale = pair(b, p, own, run, i)
+        side, jump = policy.sides(g, best_g, scale, swing)
+        square, cross, jumps = square + side * side, cross + side * jump, jumps + jump * jump
+    u, v = policy.along_kink(b.controls[run], square, cross, jumps)
+    b.tallies[run].known = not u
+    for i in range(size(p) if u else 0):
+        x, g, _, best_g, scale = pair(b, p, own, run, i)
+        side, jump = policy.sides(g, best_g, scale, swing)
+        own[row(p, X, i)] = inside(b.box, i, x - (u * side + v * jump) * scale)
 
 
 @merged
@@ -168,10 +187,11 @@ def review_automatic(b: Any, p: Any, own: Any, run: int, steps: int) -> None:
         for i in range(size(p)):
             x = own[row(p, X, i)]
             if leaps:
-                ahead = x + c.leap * (x - b.x[run, i])
-                own[row(p, X, i)] = -most(-most(ahead, b.box[0, i]), -b.box[1, i])
+                own[row(p, X, i)] = inside(b.box, i, x + c.leap * (x - b.x[run, i]))
             b.x[run, i], b.jac[run, i] = x, own[row(p, G, i)]
-    elif verdict != policy.CARRY_ON:
+    elif verdict == policy.CARRY_ON:
+        slide(b, p, own, run, swing)
+    else:
         for i in range(size(p)):
             if verdict == policy.REFRESH:
                 own[row(p, SCALE, i)] = stopping.size(b.x[run, i])

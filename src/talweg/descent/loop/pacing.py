@@ -4,15 +4,15 @@ import dataclasses
 import math
 import weakref
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from talweg.descent import policy, scaling, stopping
-from talweg.descent.bounds import Bounds
-from talweg.descent.loop.walkers import Walker
-from talweg.objectives.callables import Array, Objective
-from talweg.rules.rule import Rule
+from talweg.objectives.callables import Array, Objective, Vector
+
+if TYPE_CHECKING:
+    from talweg.descent.loop.run import Run
 
 _BLOCK = 8192
 
@@ -32,38 +32,25 @@ class Move(NamedTuple):
     restart: bool = False
 
 
-class Scene(Protocol):
-    """What a pace sees of its run."""
-
-    objective: Objective
-    rule: Rule
-    bounds: Bounds
-    tol: float
-    walker: Walker
-    nit: int
-    budget: int
-    blocked: bool
-
-    def look(self) -> Look: ...
-
-
 class Fixed:
     """A rule exactly as written. Between windows of steps, a review may end the run."""
 
     #: Whether each review counts as a step.
     moves = False
 
-    def __init__(self, scene: Scene, start: Look) -> None:
-        self.scene: Scene = weakref.proxy(scene)  # A cycle would keep a finished run's arrays.
+    def __init__(self, run: "Run", start: Look) -> None:
+        self.run: Run = weakref.proxy(run)  # A cycle would keep a finished run's arrays.
         self.control, self.reviews = stopping.Control(), 0
         #: The best point, which at a fixed rate means the last one reviewed.
         self.best = start
-        self._decay = scaling.penalty(scene.rule)
+        self._decay = scaling.penalty(run.rule)
 
     def begin(self) -> None:
         x, (f, g) = self.best.x, self._judged(self.best)
-        stopping.begin(self.control, self.scene.tol, f, most(g * stopping.size(x)), most(x))
-        if self.control.status == stopping.CONVERGED and self.scene.objective.is_flat:
+        if self.run.tol and not self.moves and not g.any():
+            self.run.listen()
+        stopping.begin(self.control, self.run.tol, f, most(g * stopping.size(x)), most(x))
+        if self.control.status == stopping.CONVERGED and self.run.objective.is_flat:
             self.control.status = stopping.STALLED
 
     def window(self) -> int:
@@ -72,12 +59,15 @@ class Fixed:
 
     def rate(self) -> float | None:
         """The rate for that window, or None where the rule's schedule sets it."""
-        return None if callable(self.scene.rule.lr) else self.scene.rule.rate(1)
+        return None if callable(self.run.rule.lr) else self.run.rule.rate(1)
 
     def review(self) -> Move | None:
-        c, tol, look = self.control, self.scene.tol, self.scene.look()
+        c, look = self.control, self.run.look()
         f, g = self._judged(look)
-        terms = [math.nan if self.scene.blocked else most(g), most(look.x), math.inf, math.inf]
+        if self.run.tol and f <= c.first_f and not g.any():
+            self.run.listen()
+        tol = self.run.tol
+        terms = [math.nan if self.run.blocked else most(g), most(look.x), math.inf, math.inf]
         if terms[0] <= tol * c.first_slope:  # Otherwise the verdict is the same without the rest.
             small, last_g = stopping.negligible(c, tol), self._judged(self.best)[1]
             terms = _maxima(stopping.measure(look.x, g, self.best.x, last_g, small))
@@ -87,9 +77,9 @@ class Fixed:
 
     def conclude(self) -> Look:
         """The result of a run that ends here, perhaps in the middle of a window."""
-        if self.control.status == stopping.RUNNING and (self.scene.look().x != self.best.x).any():
+        if self.control.status == stopping.RUNNING and (self.run.look().x != self.best.x).any():
             self.review()
-        return self.scene.look()
+        return self.run.look()
 
     def memory(self) -> dict[str, Array]:
         x, f, g = self.best
@@ -107,13 +97,13 @@ class Fixed:
 
     def _height(self, x: Array, f: float) -> float:
         """The function that the rule really minimises."""
-        f = -f if self.scene.rule.maximize else f
+        f = -f if self.run.rule.maximize else f
         return f + self._decay / 2 * (x * x).sum() if self._decay else f
 
     def _judged(self, look: Look) -> tuple[float, Array]:
         """The height, and its projected gradient."""
-        (x, f, g), bounds = look, self.scene.bounds
-        g = -g if self.scene.rule.maximize else g
+        (x, f, g), bounds = look, self.run.bounds
+        g = -g if self.run.rule.maximize else g
         g = g + self._decay * x if self._decay else g
         return self._height(x, f), stopping.project(x, g, *bounds) if bounds else g
 
@@ -123,11 +113,11 @@ class Automatic(Fixed):
 
     moves = True
 
-    def __init__(self, scene: Scene, start: Look) -> None:
-        super().__init__(scene, start)
+    def __init__(self, run: "Run", start: Look) -> None:
+        super().__init__(run, start)
         self.control.length = policy.FIRST
         self.scale = stopping.size(start.x)
-        self._unit = scaling.unit_step(scene.rule)
+        self._unit = scaling.unit_step(run.rule)
 
     def begin(self) -> None:
         super().begin()
@@ -140,7 +130,7 @@ class Automatic(Fixed):
         return float(self.control.length / self._unit)
 
     def review(self) -> Move | None:
-        c, tol, look = self.control, self.scene.tol, self._look()
+        c, tol, look = self.control, self.run.tol, self._look()
         (f, g), (_, best_g) = self._judged(look), self._judged(self.best)
         x, best_x = look.x, self.best.x
         small, rows, climb = stopping.negligible(c, tol), [], 0.0
@@ -151,15 +141,15 @@ class Automatic(Fixed):
             climb += climbs.sum()
         terms = [*(rows[0] if len(rows) == 1 else np.max(rows, axis=0)), climb]
         verdict = policy.judge(c, tol, self.window(), f, *terms)
+        shift, swing = terms[4:6]
         if verdict == policy.CARRY_ON:
-            return Move(look)
+            return self._slide(x, *policy.sides(g, best_g, self.scale, swing)) or Move(look)
         if verdict == policy.KEEP:
             self.best = look
             if not c.leap or c.status != stopping.RUNNING:
                 return Move(look)
-            self.scene.walker.move(self._inside(x + c.leap * (x - best_x)))
+            self.run.walker.move(self._inside(x + c.leap * (x - best_x)))
             return Move()
-        shift, swing = terms[4:6]
         if verdict == policy.REFRESH:
             self.scale = stopping.size(best_x)
         elif 0 < shift < math.inf and 0 < swing < math.inf:
@@ -179,22 +169,40 @@ class Automatic(Fixed):
         self.scale = arrays["scale"]
         return super().restore(arrays)
 
+    def _slide(self, x: Array, side: Array, jump: Array) -> Move | None:
+        sums = (side * side).sum(), (side * jump).sum(), (jump * jump).sum()
+        a, b = policy.along_kink(self.control, *sums)
+        if not a:
+            return None
+        self.run.walker.move(self._inside(x - (a * side + b * jump) * self.scale))
+        return Move()
+
     def _look(self) -> Look:
         """A user's function is spared a point where the gradient has already failed."""
-        if not self.scene.blocked:
-            return self.scene.look()
-        x = np.array(self.scene.walker.x)
+        if not self.run.blocked:
+            return self.run.look()
+        x = np.array(self.run.walker.x)
         return Look(x, math.nan, np.full_like(x, math.nan))
 
     def _inside(self, x: Array) -> Array:
-        return np.clip(x, *self.scene.bounds) if self.scene.bounds else x
+        return np.clip(x, *self.run.bounds) if self.run.bounds else x
 
     def _norm(self) -> float:
         return max(most(self._judged(self.best)[1] * self.scale), policy.LEAST_NORM)
 
     def _restart(self) -> None:
         given = {scaling.SCALE.value: self.scale, scaling.NORM.value: self._norm()}
-        self.scene.walker.restart(self.best.x, given)
+        self.run.walker.restart(self.best.x, given)
+
+
+def evaluate(objective: Objective, x: Vector) -> Look:
+    f, g = objective.both(x)
+    return Look(np.array(x), f, np.array(g))
+
+
+def differ(a: Look, b: Look) -> bool:
+    """Whether two looks at one point disagree by more than the order of a float32 sum explains."""
+    return most(a.g - b.g) > 1e-5 * most(a.g) or abs(a.f - b.f) > 1e-5 * abs(a.f)
 
 
 def most(values: Array) -> float:

@@ -10,11 +10,11 @@ from talweg.descent import scaling, stopping
 from talweg.descent.bounds import Bounds
 from talweg.descent.loop.feed import Feed
 from talweg.descent.loop.history import Recorder
-from talweg.descent.loop.noisy import Noisy, differ
-from talweg.descent.loop.pacing import Automatic, Fixed, Look
+from talweg.descent.loop.noisy import Noisy
+from talweg.descent.loop.pacing import Automatic, Fixed, Look, differ, evaluate
 from talweg.descent.loop.walkers import walker
 from talweg.descent.result import Result, outcome
-from talweg.objectives.callables import Array, Graph, Objective, Vector
+from talweg.objectives.callables import Array, Objective, Vector
 from talweg.rules.rule import Rule
 from talweg.rules.trace import trace
 
@@ -45,6 +45,8 @@ class Run:
     ) -> None:
         self.objective, self.rule, self.bounds, self.feed = objective, rule, bounds, feed
         self.shape, self.tol = start.shape, 0.0 if feed else tol
+        #: Whether the gradients are known to be noisy. Then `tol` is 0.
+        self.noisy = bool(feed)
         traced = scaling.scaled(rule) if rule.lr == "auto" else trace(rule)
         self.walker = walker(traced, traced.values(rule), bounds, start.ravel())
         self.recorder: Recorder | None = None
@@ -94,10 +96,9 @@ class Run:
         result = Result(x=x.reshape(self.shape).copy(), fun=f, jac=g.reshape(self.shape).copy())
         result.update(nit=self.nit, nfev=self.objective.nfev, njev=self.objective.njev)
         status = stopping.OUT_OF_STEPS if c.status == stopping.RUNNING else int(c.status)
-        noisy = bool(self.feed) or isinstance(self.pace, Noisy)
         rose = (-f if self.rule.maximize else f) > c.first_f
         status = stopping.STOPPED if self._stopped else status
-        result.update(outcome(status, self.tol, noisy=noisy, rose=rose))
+        result.update(outcome(status, self.tol, noisy=self.noisy, rose=rose))
         if history and self.recorder:
             if not np.array_equal(x, self.walker.x, equal_nan=True):
                 self.recorder.go_back(x, f)
@@ -107,18 +108,25 @@ class Run:
     def look(self) -> Look:
         """f and the gradient where the walker stands."""
         if self._look is None:
-            f, g = self.objective.both(x := self.walker.x)
-            self._look = Look(np.array(x), f, np.array(g))
+            self._look = evaluate(self.objective, self.walker.x)
         return self._look
+
+    def listen(self) -> None:
+        """Look again where the walker stands: noise shows as two answers at one point."""
+        look, objective = self.look(), self.objective
+        repeats = min(objective.repeats, 1) if look.g.any() else objective.repeats
+        again = (evaluate(objective, look.x) for _ in range(repeats))
+        with objective.counted_together():
+            if not self.noisy and any(differ(look, each) for each in again):
+                self.noisy, self.tol = True, 0.0
 
     def _begin(self) -> None:
         if self.feed and not self.feed.load(0):
             raise ValueError("batches is empty; if it is a generator that has run, make a new one")
         start, kind = self.look(), Fixed
         if self.rule.lr == "auto":
-            if not (self.feed or isinstance(self.objective, Graph)):
-                self._look = None  # Noise shows as two answers at one point.
-            kind = Noisy if self.feed or differ(start, self.look()) else Automatic
+            self.listen()
+            kind = Noisy if self.noisy else Automatic
         self.pace = kind(self, start)
         self.pace.begin()
         self.due, self.shown = self.pace.window(), 0
@@ -199,6 +207,8 @@ class Run:
         x = np.array(self.walker.x)
         kind = _PACES[min(max(pace, 1), len(_PACES) - 1) if self.rule.lr == "auto" else 0]
         self.pace = kind(self, Look(x, 0.0, x))
+        if kind is Noisy:
+            self.noisy, self.tol = True, 0.0
         if history:
             self.keep_history()
 

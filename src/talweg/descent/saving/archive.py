@@ -29,7 +29,8 @@ class CheckpointError(ValueError):
 
     def __str__(self) -> str:
         path, problem = self.args
-        return f"{path} {problem}; it is unchanged, so choose another path or delete it"
+        way = "continue as it was saved, or " if problem.startswith("was saved") else ""
+        return f"{path} {problem}; it is unchanged, so {way}choose another path"
 
 
 class Archive(NamedTuple):

@@ -9,7 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
+from talweg.descent import stopping
 from talweg.descent.files import PathLike, check_writable, remove_drafts
+from talweg.descent.loop.pacing import differ, evaluate, most
 from talweg.descent.loop.run import Run
 from talweg.descent.saving import archive
 from talweg.descent.saving.archive import Archive, CheckpointError
@@ -113,10 +117,12 @@ class Checkpoint:
             self.save()
 
     def save(self) -> None:
-        if self._run.shown < 0:  # There is nothing to keep before the start has been evaluated.
+        run = self._run
+        # Until the start has proved sound there is nothing to keep, and a file would override x0.
+        if run.shown < 0 or (run.nit == 0 and run.pace.control.status > stopping.CONVERGED):
             return
         before = time.monotonic()
-        archive.write(self._path, Archive(self._identity, *self._run.memory()))
+        archive.write(self._path, Archive(self._identity, *run.memory()))
         now = time.monotonic()
         wait = min(max((now - self._began) / 10, _SHORTEST), _LONGEST)
         self._next_save = now + max(wait, (now - before) / _SHARE)
@@ -137,17 +143,20 @@ class Checkpoint:
             raise CheckpointError(path, "was saved with another schedule")
         if run.feed and not run.feed.load(max(run.nit - 1, 0)):
             raise CheckpointError(path, f"was saved after {run.nit} batches, more than are given")
-        if not run.feed and not self._is_same_function():
-            raise CheckpointError(path, "was saved with another function or other args")
+        if not run.noisy and not self._is_same_function():
+            raise CheckpointError(path, "was saved with another function, jac or args")
 
     def _is_same_function(self) -> bool:
-        """Code can't be compared, but its value at the last point reviewed can, if not noisy."""
+        """Code can't be compared, but its answers at the last point reviewed can, if not noisy."""
         objective, pace = self._run.objective, self._run.pace
-        x, f, _ = pace.best
-        counts = objective.nfev, objective.njev
-        now = objective.value(x)
-        margin = 1e-12 * abs(pace.control.first_f)
-        same = not math.isfinite(f) or abs(now - f) <= 1e-5 * abs(f) + margin
-        same = same or (now != objective.value(x) and not math.isnan(now))
+        saved, c, counts = pace.best, pace.control, (objective.nfev, objective.njev)
+        now = evaluate(objective, saved.x)
+        margin = 1e-5 * abs(saved.f) + 1e-12 * abs(c.first_f)
+        same = not math.isfinite(saved.f) or abs(now.f - saved.f) <= margin
+        if c.status in (stopping.NOT_FINITE, stopping.STALLED):
+            # The verdict on a faulty jac mustn't be passed on to its mended successor.
+            margin = 1e-5 * most(np.nan_to_num(now.g))
+            same &= np.allclose(now.g, saved.g, 0, margin, equal_nan=True)
+        same = same or differ(now, evaluate(objective, saved.x))
         objective.nfev, objective.njev = counts
         return bool(same)

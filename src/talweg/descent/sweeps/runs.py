@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from talweg.descent.arguments import DEFAULT_STEPS, draw, whole_number
 from talweg.descent.bounds import Bounds, read_bounds
 from talweg.descent.compiled import batch, effort
 from talweg.descent.ends import Ends
-from talweg.descent.minibatches import whole_number
-from talweg.descent.minimize import DEFAULT_STEPS, minimize
+from talweg.descent.minimize import minimize
 from talweg.descent.sweeps.workers import Workers, perform
 from talweg.objectives.callables import Array, real_array
 from talweg.objectives.formula import Formula, listed
@@ -94,14 +94,9 @@ def read_starts(
             raise TypeError(f"starts must be a whole count or a list of points, got {starts!r}")
         count = whole_number("starts", starts, 1)
         region = formula.domain if formula and bounds is None else bounds
-        low, high = box = read_bounds((None, None) if region is None else region, size)
-        with np.errstate(over="ignore"):
-            if not np.isfinite(high - low).all():
-                raise ValueError(
-                    "random starts need finite bounds on every side; give those, or the starts"
-                )
-        _check_size(methods, count, size or len(low))
-        points = np.random.default_rng(seed).uniform(low, high, (count, size or len(low)))
+        box = read_bounds((None, None) if region is None else region, size)
+        _check_size(methods, count, size := size or len(box[0]))
+        points = draw(box, (count, size), seed, "the starts")
         return points, None if bounds is None else box
 
     points = real_array(list(starts) if hasattr(starts, "__next__") else starts, "starts")

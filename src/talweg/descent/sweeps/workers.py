@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Generic, TypeVar
 
-from talweg.descent.minibatches import whole_number
+from talweg.descent.arguments import whole_number
 
 R = TypeVar("R")
 Workers = int | Executor | None
