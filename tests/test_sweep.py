@@ -283,3 +283,9 @@ def test_the_command_writes_json_and_csv(talweg):
 def test_the_command_refuses_bad_input_before_any_work(talweg, line, words, tmp_path):
     assert words in talweg(line, status=2)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e-6, 1, 1e6])
+def test_minima_are_told_apart_in_any_unit(unit):
+    out = tw.sweep(f"((x/{unit})^2 - 1)^2", 12, bounds=(-3 * unit, 3 * unit), seed=0)
+    assert sorted(each.x.item() / unit for each in out.minima) == pytest.approx([-1, 1], 1e-4)

@@ -1,1 +1,5 @@
-"""The loops: Optimizer, minimize and sweep, with their step size, stopping and checkpoints."""
+"""The loops that take steps: `minimize`, `sweeps` of it, and `optimizer` for a loop of your own.
+
+`minimize` runs in `loop` or in `compiled`. Both follow `policy` for the rate and `stopping` for the
+end, and `saving` lets a run resume.
+"""

@@ -14,7 +14,7 @@ from talweg.objectives.callables import Array, Objective, Vector
 if TYPE_CHECKING:
     from talweg.descent.loop.run import Run
 
-_BLOCK = 8192
+_BLOCK = 8192  # elements
 
 
 class Look(NamedTuple):

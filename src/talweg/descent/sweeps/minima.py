@@ -21,7 +21,7 @@ from talweg.rules import GD
 _NEAR = 1e-3
 _ACCURACY = 10
 _MOST_VARIABLES = 20  # for which the curvature is worked out
-_BLOCK = 2048
+_BLOCK = 2048  # points examined at a time, which bounds the memory
 
 Mask = NDArray[np.bool_]
 
@@ -45,7 +45,8 @@ def distinct(
 
     relative = _ACCURACY * stopping.TOL * min(max(1, problem.tol / stopping.TOL), 1e3)
     spread = np.ptp(starts.reshape(len(starts), -1), axis=0)
-    absolute = np.maximum(relative, _NEAR * np.where(spread > 0, np.minimum(spread, 1), 1))
+    unit = min(1, max(np.abs(starts).max(), np.abs(x).max(initial=0))) or 1
+    absolute = np.maximum(relative * unit, _NEAR * np.where(spread > 0, np.minimum(spread, 1), 1))
     radius = np.hypot(absolute, relative * x)
     examine = partial(_examine, problem, starts.shape[1:], sign)
     is_small = x.shape[1] <= _MOST_VARIABLES

@@ -27,7 +27,7 @@ MOST_METHODS = 10_000
 MOST_NUMBERS = 50_000_000
 
 _TASKS = 64  # enough to keep workers evenly busy, and few enough to send `fun` and `args` seldom
-_PILOTS = 8
+_PILOTS = 8  # runs tried in Python, to learn how long the others will be
 
 
 class Problem(NamedTuple):
