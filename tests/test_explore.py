@@ -1,7 +1,9 @@
 """The page of `talweg explore`, driven in Chromium, and the server behind it."""
 
+import base64
 import csv
 import http.client
+import io
 import os
 import re
 import shlex
@@ -37,8 +39,8 @@ MARKUP = "<img src=x onerror=alert(1)>"
 PATIENCE = 90_000  # ms; without a GPU, Chromium draws the surface slowly
 
 # Plotly follows a change of its frame's size some time later.
-FITTED = """() => [...document.querySelectorAll(".js-plotly-plot")].every((plot) =>
-  Math.abs(plot.querySelector(".main-svg")?.clientHeight - plot.closest("figure").clientHeight) < 2)"""
+FITTED = """() => [...document.querySelectorAll("figure")].every((figure) =>
+  Math.abs(figure.querySelector(".main-svg")?.clientHeight - figure.clientHeight) < 2)"""
 
 expect.set_options(timeout=PATIENCE)
 
@@ -85,7 +87,7 @@ def visit(server, context, requests):
         query = query if isinstance(query, str) else f"?{urlencode(query, quote_via=quote)}"
         page.goto(urljoin(home, query))
         page.wait_for_selector("#page[data-drawn] #equations svg")
-        page.wait_for_selector("#terrain :is(.contour, .scatterlayer .trace, #scene)")
+        page.wait_for_selector("#terrain :is(.contour, .hm, .scatterlayer .trace, #scene)")
         page.wait_for_function(FITTED)
         return drawn(page)
 
@@ -248,7 +250,7 @@ def test_clicking_zooming_and_sliding(visit):
 
 
 def test_a_link_restores_the_whole_view(visit):
-    page = visit(BOWL)
+    page = visit(BOWL | {"gd-lr": "1e9"})  # A run that diverges must not blank the surface.
     page.check("#m [value=adam]")
     enter(page, "#adam-beta1", "0.5")
     page.check("#adam-on [value=amsgrad]")
@@ -265,6 +267,8 @@ def test_a_link_restores_the_whole_view(visit):
     page.mouse.move(660, 390, steps=2)
     page.mouse.up()
     eye = linked(page, "eye=")["eye"]
+    with Image.open(io.BytesIO(page.locator("#terrain").screenshot())) as picture:
+        assert (np.array(picture.convert("L")) < 250).mean() > 0.1
 
     def state():
         controls = "all => all.map(e => [e.value, e.checked])"
@@ -453,6 +457,16 @@ def test_any_function_opens_with_its_start_in_view(formula):
         low, high = figure["layout"]["yaxis"]["range"]
         assert -np.inf < low < high < np.inf
     assert "cases" not in typeset.function_lines(view.formula)
+
+
+def test_a_picture_stays_within_what_plotly_can_draw():
+    def terrain(formula, **more):
+        return pictures.terrain(read_view(BOWL | {"f": formula} | more))["data"][0]
+
+    assert terrain("x^2 + y^2")["type"] == "contour"
+    assert terrain("sin(9x y)")["type"] == "heatmap"
+    heights = terrain("x^2 + y^2 + exp(200(x - 4))", window="-5,4.2,-5,5", view="surface")["z"]
+    assert np.frombuffer(base64.b64decode(heights["bdata"])).max() < 1000
 
 
 @pytest.mark.parametrize(

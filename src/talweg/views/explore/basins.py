@@ -49,13 +49,15 @@ def basin_map(view: View) -> BasinMap:
 
 def _reached(view: View, starts: Array) -> tuple[list[Array], NDArray[np.int64]]:
     """The minima, and for each start the index of the one that its run ends beside, or −1."""
-    rule, basin = view.chosen.rule, np.full(len(starts), -1)
-    ends = sweep(view.formula, starts, [rule], maxiter=MOST_STEPS).x[0]
-    if not (finite := np.isfinite(ends).all(axis=1)).any():
-        return [], basin
+    rule = view.chosen.rule
+    runs = sweep(view.formula, starts, [rule], maxiter=MOST_STEPS)
+    ends, basin = runs.x[0], runs.basin[0].copy()
+    finite = np.isfinite(ends).all(axis=1)
+    if runs.success[0, finite].all():
+        return [minimum.x for minimum in runs.minima], basin
     # At a fixed rate many rules circle a minimum for ever, so a second sweep finds which one.
     finish = Adam(lr="auto", maximize=rule.maximize)
     settled = sweep(view.formula, ends[finite], [finish], maxiter=MOST_STEPS)
     beside = (np.abs(settled.x[0] - ends[finite]) < _BESIDE * np.ptp(view.window, axis=1)).all(1)
     basin[finite] = np.where(beside, settled.basin[0], -1)
-    return [minimum.x.ravel() for minimum in settled.minima], basin
+    return [minimum.x for minimum in settled.minima], basin

@@ -18,6 +18,9 @@ Figure = dict[str, Any]
 
 _PALE = [[0, "#fffffc"], [0.5, "#e6ebef"], [1, "#a9b6c4"]]
 _RELIEF = [[0, "#fffdf0"], [0.5, "#cfdde8"], [1, "#7f9bb8"]]
+_SHADES = [[0, "#fffffc"], [1, "#8797a8"]]
+# Of contour lines with the grid. Plotly would freeze the page for seconds to trace more.
+_MOST_CROSSINGS = 20_000
 _DECADES = 12  # More would flatten every run but the quickest.
 
 
@@ -56,18 +59,24 @@ def _curve(view: View, xs: Array, fs: Array) -> Figure:
 def _contour(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
     bands, count = _bands(fs)
     contour = {
-        "type": "contour",
         "x": packed(xs),
         "y": packed(ys),
         "z": packed(bands),
         "customdata": packed(fs),
-        "contours": {"start": 1, "end": max(1, count - 1), "size": 1},
-        "line": {"color": "rgba(70, 85, 100, 0.35)", "width": 0.7},
         "colorscale": _PALE,
         "showscale": False,
         "hoverongaps": False,
         "hovertemplate": "f(%{x:.3g}, %{y:.3g}) = %{customdata:.4g}<extra></extra>",
     }
+    crossings = sum(np.nansum(np.abs(np.diff(np.floor(bands), axis=axis))) for axis in (0, 1))
+    if crossings > _MOST_CROSSINGS:
+        contour |= {"type": "heatmap", "colorscale": _SHADES, "zsmooth": "fast"}
+    else:
+        contour |= {
+            "type": "contour",
+            "contours": {"start": 1, "end": max(1, count - 1), "size": 1},
+            "line": {"color": "rgba(70, 85, 100, 0.35)", "width": 0.7},
+        }
     xaxis, yaxis = (
         _axis(name, side, showgrid=False, constrain="domain")
         for name, side in zip(view.formula.variables, view.window, strict=True)
@@ -78,11 +87,15 @@ def _contour(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
 
 
 def _surface(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
+    low, high = _heights(fs, margin=0)
+    # The highest corners are cut off, or they would flatten the part where the race is run.
+    top = max(view.formula(view.start), np.nanquantile(np.append(fs, low), 0.9))
+    low, high = _padded(low, min(high, top))
     surface = {
         "type": "surface",
         "x": packed(xs),
         "y": packed(ys),
-        "z": packed(fs),
+        "z": packed(np.clip(fs, *_padded(low, high, 10))),  # One huge value would blank the scene.
         "surfacecolor": packed(np.nan_to_num(_bands(fs)[0])),
         "colorscale": _RELIEF,
         "showscale": False,
@@ -91,11 +104,7 @@ def _surface(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
         "contours": {axis: {"highlight": False} for axis in "xyz"},
         "hoverinfo": "skip",
     }
-    low, high = _heights(fs, margin=0)
-    # The highest corners are cut off, or they would flatten the part where the race is run.
-    top = max(view.formula(view.start), np.nanquantile(np.append(fs, low), 0.9))
-    heights = _padded(low, min(high, top))
-    names, sides = [*view.formula.variables, "f"], [*view.window, heights]
+    names, sides = [*view.formula.variables, "f"], [*view.window, (low, high)]
     space = {
         f"{axis}axis": {"title": {"text": name}, "range": side, "nticks": 5, "zeroline": False}
         for axis, name, side in zip("xyz", names, sides, strict=True)

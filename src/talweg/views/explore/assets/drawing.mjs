@@ -1,8 +1,7 @@
 // Draws one step of the race: the paths over Plotly's axes, and the table of numbers.
 // All text goes in as text nodes, never as HTML.
 
-const REACH = 1e4; // pixels from a canvas's corner
-const EDGES = [0, 1].flatMap((axis) => [-REACH, REACH].map((edge) => [axis, edge]));
+const REACH = 1e4; // How far out a path is drawn: a canvas drops a longer line, and WebGL the scene.
 
 export const $ = (id) => document.getElementById(id);
 export const graph = (id) => $(id)?.querySelector(".js-plotly-plot");
@@ -40,7 +39,6 @@ function onCanvas(id, draw) {
     ys,
     log,
   } = frame;
-  const share = (value, [low, high]) => (value - low) / (high - low);
   const place = (x, y) => {
     const up = log ? Math.max(0, share(Math.log10(Math.max(y, 0)), ys)) : share(y, ys);
     return [left + width * share(x, xs), top + height * (1 - up)];
@@ -59,33 +57,36 @@ function dot(pen, [x, y], radius, fill, edge) {
   pen.stroke();
 }
 
-// The part of a line that is near the canvas, if any. A canvas drops a line that is too long.
+const share = (value, [low, high]) => (value - low) / (high - low);
+const isNear = (point) => point.every((value) => Math.abs(value) <= REACH);
+
+// The ends of the part of a line that is within reach, if any is.
 function clipped(ends) {
-  if (!ends.flat().every(Number.isFinite)) return null;
-  for (const [axis, edge] of EDGES) {
-    const outside = ends.map((end) => end[axis] / edge > 1);
-    if (outside[0] && outside[1]) return null;
-    if (!outside[0] && !outside[1]) continue;
-    // Measured from the far end, the crossing would be lost to rounding.
-    const [near, far] = ends.toSorted((a, b) => Math.hypot(...a) - Math.hypot(...b));
-    const share = (edge - near[axis]) / (far[axis] - near[axis]);
-    const crossing = near.map((value, i) => value + share * (far[i] - value));
-    ends[outside.indexOf(true)] = crossing.with(axis, edge);
+  if (!ends.flat().every(Number.isFinite)) return [];
+  for (const axis of ends[0].keys()) {
+    for (const edge of [-REACH, REACH]) {
+      const outside = ends.map((end) => end[axis] / edge > 1);
+      if (!outside.includes(false)) return [];
+      if (!outside.includes(true)) continue;
+      // Measured from the far end, the crossing would be lost to rounding.
+      const [near, far] = ends.toSorted((a, b) => Math.hypot(...a) - Math.hypot(...b));
+      const part = (edge - near[axis]) / (far[axis] - near[axis]);
+      const crossing = near.map((value, i) => value + part * (far[i] - value));
+      ends[outside.indexOf(true)] = crossing.with(axis, edge);
+    }
   }
   return ends;
 }
 
-function trace(pen, points) {
-  const isNear = ([x, y]) => Math.abs(x) <= REACH && Math.abs(y) <= REACH;
-  pen.beginPath();
+// A path as the unbroken stretches that are within reach.
+function stretches(points) {
+  const found = [[]];
   points.forEach((to, k) => {
     const from = points[k - 1] ?? to;
-    if (isNear(from) && isNear(to)) return pen.lineTo(...to);
-    const part = clipped([from, to]);
-    if (part) pen.moveTo(...part[0]);
-    if (part) pen.lineTo(...part[1]);
-    else if (isNear(to)) pen.moveTo(...to);
+    if (isNear(from) && isNear(to)) found.at(-1).push(to);
+    else found.push(clipped([from, to]), isNear(to) ? [to] : []);
   });
+  return found.filter((stretch) => stretch.length);
 }
 
 // Each run in full but faint, then solid up to the step, then its head.
@@ -94,7 +95,11 @@ function trails(pen, runs, step, chosen, point) {
   const paths = runs.map((run) => Array.from(run.f[0], (_, k) => point(run, k)));
   for (const faint of [true, false]) {
     runs.forEach((run, i) => {
-      trace(pen, faint ? paths[i] : paths[i].slice(0, heads[i] + 1));
+      pen.beginPath();
+      for (const stretch of stretches(faint ? paths[i] : paths[i].slice(0, heads[i] + 1))) {
+        pen.moveTo(...stretch[0]);
+        for (const each of stretch) pen.lineTo(...each);
+      }
       pen.setLineDash(run.dashed && !faint ? [7, 3] : []);
       const lineWidth = faint ? 1 : run.name === chosen ? 3 : 2;
       Object.assign(pen, { strokeStyle: run.colour, globalAlpha: faint ? 0.3 : 1, lineWidth });
@@ -135,20 +140,22 @@ export function drawPaths({ runs, minima, values }, step, basins) {
 export function drawInSpace({ runs }, step) {
   const space = graph("terrain");
   if (space?.data?.[0]?.type !== "surface") return;
-  const [low, high] = space.layout.scene.zaxis.range;
-  const lifted = (f) => f + (high - low) / 100; // Or the surface would hide half of each line.
-  const traces = runs.flatMap((run) => {
-    const end = Math.min(step, run.last) + 1,
-      color = run.colour;
-    const part = (from) => {
-      const [x, y, z] = [...run.x, ...run.f].map((column) => column.slice(from, end));
+  const ranges = [..."xyz"].map((axis) => space.layout.scene[`${axis}axis`].range);
+  const side = REACH / 3;
+  const lift = [0, 0, 0.01]; // Or the surface would hide half of each line.
+  const traces = runs.flatMap(({ x, f, last, colour: color }) => {
+    const points = Array.from({ length: Math.min(step, last) + 1 }, (_, k) =>
+      [...x, ...f].map((column, axis) => side * (share(column[k], ranges[axis]) + lift[axis])),
+    );
+    const trace = (mode, shown) => {
+      const [x, y, z] = ranges.map(([low, high], axis) =>
+        shown.map((point) => point && low + ((high - low) * point[axis]) / side),
+      );
       const look = { line: { color, width: 6 }, marker: { color, size: 5 } };
-      return { type: "scatter3d", x, y, z: z.map(lifted), ...look };
+      return { type: "scatter3d", mode, x, y, z, ...look };
     };
-    return [
-      { ...part(0), mode: "lines" },
-      { ...part(end - 1), mode: "markers" },
-    ];
+    const line = stretches(points).flatMap((stretch) => [...stretch, null]);
+    return [trace("lines", line), trace("markers", points.slice(-1).filter(isNear))];
   });
   Plotly.react(space, [space.data[0], ...traces], space.layout);
 }

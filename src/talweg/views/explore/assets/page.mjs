@@ -50,10 +50,9 @@ function edit(key, value) {
   ask();
 }
 
-function openLink() {
+function openLink(search = location.search) {
   // In a link written by hand, + is a plus. A program that means a space by it writes pluses as %2B.
-  const { search } = location,
-    encoded = /%2B/i.test(search) ? search : search.replaceAll("+", "%2B");
+  const encoded = /%2B/i.test(search) ? search : search.replaceAll("+", "%2B");
   after("link");
   source = typed = undefined;
   edits.clear();
@@ -89,10 +88,12 @@ function answered(reply) {
     before = race;
   asked = $("page").ariaBusy = null;
   after("silence");
-  complain("problem", reply.leftOut);
+  if (before || reply.leftOut) complain("problem", reply.leftOut);
   if (key === "f" || key === "link") complain("mistake");
-  if (reply.error) refuse(reply, key);
-  else {
+  if (reply.error) {
+    refuse(reply, key);
+    if (!race && Object.keys(link).length) return openLink("");
+  } else {
     accept(reply, key);
     if (key === "link") isNewEntry = false;
     else isNewEntry ||= NEW_RACE.includes(key) && query(before) !== query(race);
@@ -246,7 +247,7 @@ function begin() {
     source = null;
     if (method) edit("chosen", method);
   };
-  const listeners = { input: changed, change: changed, click: clicked, popstate: openLink };
+  const listeners = { input: changed, change: changed, click: clicked, popstate: () => openLink() };
   for (const [type, listener] of Object.entries(listeners)) addEventListener(type, listener, true);
   setTimeout(openLink);
 }
