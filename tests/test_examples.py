@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from examples import every_rule, learning
+from examples import adamax_bowl, every_rule, learning
+
+
+def test_adamax_on_the_bowl_follows_its_recurrence():
+    x, m, u = np.random.default_rng(0).uniform(-1, 1, 2), 0, 0
+    for t in range(1, 61):
+        m, u = 0.8 * m + 0.4 * x, np.maximum(0.99 * u, abs(2 * x) + 1e-8)
+        x = x - 0.02 / (1 - 0.8**t) * m / u
+    assert adamax_bowl.descend().x == pytest.approx(x, abs=1e-14)
 
 
 def test_every_rule_finds_the_minimum():

@@ -44,7 +44,7 @@ def compare(
     """Race methods from one start, and save a figure, GIF, workbook or CSV.
 
     A method that gives no rate gets a good fixed one. Without -m the methods are gd, momentum,
-    rmsprop and adam, and -m all takes all twelve. FILE may end in .png, .svg, .pdf, .gif, .xlsx or
+    rmsprop and adam, and -m all takes every one. FILE may end in .png, .svg, .pdf, .gif, .xlsx or
     .csv.
     """
     from talweg.rules.methods import method_text
