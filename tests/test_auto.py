@@ -144,6 +144,21 @@ def test_a_narrow_kink_is_followed_and_not_taken_for_a_minimum(name, steepness):
     assert_allclose(res.x, [4 / 3, 2 / 3], atol=1e-5 if res.success else 0.05)
 
 
+@pytest.mark.parametrize("kind", [tw.AdaMax, tw.Nesterov, tw.GD])
+@pytest.mark.parametrize("lr", ["auto", 0.05])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_infinite_slope_against_a_bound_is_a_minimum(kind, lr, sign):
+    formula, rule = f"{sign}(sqrt(x) + (y - 1)^2 + sqrt(5 - z))", kind(lr, maximize=sign < 0)
+    for start in ([0.5, 3, 4], [0, 3, 5]):
+        res = tw.minimize(formula, start, rule, bounds=(0, 5))
+        assert res.success
+        assert_allclose(res.x, [0, 1, 5], atol=1e-5)
+
+
+def test_an_infinite_slope_away_from_a_bound_is_no_minimum():
+    assert tw.minimize("x - sqrt(x)", 0, bounds=(0, 5)).status == stopping.NOT_FINITE
+
+
 def test_a_wrong_gradient_is_named():
     res = tw.minimize(rosen, [-1.2, 1], jac=lambda x: -rosen_der(x))
     assert (res.status, res.success) == (stopping.STALLED, False)

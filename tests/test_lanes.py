@@ -66,6 +66,11 @@ def test_sliding_along_a_kink(kind, bounds):
     agree("30|x - 2y| + |x + y - 2|", kind("auto"), STARTS[:3], bounds=bounds, maxiter=5000)
 
 
+@pytest.mark.parametrize("rule", [tw.AdaMax("auto"), tw.Nesterov(0.05, maximize=True)])
+def test_infinite_slopes_at_bounds(rule):
+    agree("sqrt(x) - sqrt(3 - y)", rule, bounds=(0, 3))
+
+
 def test_a_users_schedule_sees_whole_numbers_below_maxiter():
     rates = np.linspace(0.1, 0, 50).tolist()
     agree("himmelblau", tw.AdaMax(rates.__getitem__), maxiter=50, tol=0)

@@ -38,6 +38,7 @@ from talweg.kernels.calls import apart, merged, power
 
 real = float64
 ROW, MEMO, SIZE, LOOKS_AHEAD, TIMED = $row, $memo, $size, $looks_ahead, $timed_count
+BOUNDED = $bounded
 $places
 
 
@@ -72,6 +73,20 @@ def recall(lanes, active, k, inputs, memo):
 
 
 @merged
+def pin(lanes, active, at, inputs):
+    """Zero each infinite slope that pushes against a bound. Say whether all are finite then."""
+    finite = True
+    for i in range(SIZE):
+        low, high = inputs[BOX + i], inputs[BOX + SIZE + i]
+        for lane in range(active):
+            x, g = lanes[at + i * ROW + lane], lanes[G + i * ROW + lane]
+            if math.isinf(g) and x == (low if g * inputs[BOX + 2 * SIZE] > 0 else high):
+                g = lanes[G + i * ROW + lane] = 0.0
+            finite &= math.isfinite(g)
+    return finite
+
+
+@merged
 def steps(lanes, active, first, last, before, inputs, rates, memo):
     for k in range(first, last):
         t = float64(before + k + 1)
@@ -86,8 +101,10 @@ def steps(lanes, active, first, last, before, inputs, rates, memo):
                 at = i * ROW + lane
                 (lanes[POINT + at],) = point($point_arguments)
 
-        if slopes(lanes, active, POINT if LOOKS_AHEAD else X, False) << 1:  # less the sign of −0
-            return k
+        wanted = POINT if LOOKS_AHEAD else X
+        if slopes(lanes, active, wanted, False) << 1:  # less the sign of −0
+            if not (BOUNDED and pin(lanes, active, wanted, inputs)):
+                return k
 
         for i in range(SIZE):
             low, high = inputs[BOX + i], inputs[BOX + SIZE + i]
@@ -111,10 +128,13 @@ def advance(chunk, active, first, last, before, inputs_at, rates_at, memo_at):
     return steps(lanes, active, first, last, before, inputs, rates, memo)
 
 
-@entry("int64(int64, int64)", c=True)
-def look(chunk, active):
+@entry("int64(int64, int64, int64)", c=True)
+def look(chunk, active, inputs_at):
     """Compute f and the gradient at each lane's x."""
-    return slopes(pointer(chunk, float64), active, X, True)
+    lanes = pointer(chunk, float64)
+    if slopes(lanes, active, X, True) << 1 and BOUNDED:
+        pin(lanes, active, X, pointer(inputs_at, float64))
+    return 0
 ''')
 
 
@@ -129,7 +149,8 @@ def source(
 ) -> str:
     """The Numba module for a program without scalar state, whose bounds are "each" or None.
 
-    The kernel's `inputs` are the program's uniforms after lr, the `knobs`, the lows and the highs.
+    The kernel's `inputs` are the program's uniforms after lr, the `knobs`, the lows, the highs,
+    and 1 to minimise or −1 to maximise.
 
     Args:
         rate: The rate as a graph of `K` and the `knobs`, or None to read it from a table by `K`.
@@ -166,6 +187,7 @@ def source(
         memo=MEMO,
         size=size,
         looks_ahead=program.point is not None,
+        bounded=LOW in set(program.columns),
         timed_count=len(timed),
         places="\n".join(
             [f"{name} = {place // ROW} * ROW" for name, place in places.items()]

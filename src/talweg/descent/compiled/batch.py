@@ -141,14 +141,15 @@ def descend(
     steps, traced, rows = _steps(shape), shape.program.trace, lanes.rows(shape.program, formula)
     settings = traced.values(rule)
     box = np.stack([np.full(size, side) for side in bounds or (-math.inf, math.inf)])
-    inputs = np.concatenate([settings, list(_rate(rule)[1].values()), box.ravel()])
+    sign = -1.0 if rule.maximize else 1.0
+    inputs = np.concatenate([settings, list(_rate(rule)[1].values()), box.ravel(), [sign]])
     cleared = np.array(list(traced.starts(settings).values()), float)
     plan = Plan(
         size=size,
         slots=len(cleared),
         maxiter=min(maxiter, 2**53),
         tol=float(tol),
-        sign=-1.0 if rule.maximize else 1.0,
+        sign=sign,
         decay=float(scaling.penalty(rule)),
         unit=1.0 if shape.in_step else float(scaling.unit_step(rule)),
         bounded=bounds is not None,

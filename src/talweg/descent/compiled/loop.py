@@ -251,7 +251,7 @@ def turn(b: Any, p: Any, chunk: Any, lanes: Any) -> None:
         own = lane_at(lanes, lane)
         for i in range(size(p)):
             own[row(p, X, i)] = b.x[int(own[RUN]), i]
-    call(p.look, (np.int64(lanes.ctypes.data), chunk.active))
+    call(p.look, (np.int64(lanes.ctypes.data), chunk.active, p.inputs))
 
     ended, coming = window_length(p, chunk.window), window_length(p, chunk.window + 1)
     chunk.before += chunk.done

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from talweg.descent import policy, stopping
-from talweg.descent.loop.pacing import Automatic, Look, Move, evaluate, most
+from talweg.descent.loop.pacing import Automatic, Look, Move, most
 from talweg.objectives.callables import Array
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Noisy(Automatic):
     def conclude(self) -> Look:
         # A stream can end in the middle of a window that would have failed.
         is_sound = self._compare(self.average)[1] <= SLACK * self.gains
-        return evaluate(self.run.objective, self.average if is_sound else self.best.x)
+        return self.run.evaluate(self.average if is_sound else self.best.x)
 
     def memory(self) -> dict[str, Array]:
         window = np.array([self.left, self.sampled, self.gains, *self.losses])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from talweg.descent import policy, scaling, stopping
-from talweg.objectives.callables import Array, Objective, Vector
+from talweg.objectives.callables import Array
 
 if TYPE_CHECKING:
     from talweg.descent.loop.run import Run
@@ -193,11 +193,6 @@ class Automatic(Fixed):
     def _restart(self) -> None:
         given = {scaling.SCALE.value: self.scale, scaling.NORM.value: self._norm()}
         self.run.walker.restart(self.best.x, given)
-
-
-def evaluate(objective: Objective, x: Vector) -> Look:
-    f, g = objective.both(x)
-    return Look(np.array(x), f, np.array(g))
 
 
 def differ(a: Look, b: Look) -> bool:

@@ -11,7 +11,7 @@ from talweg.descent.bounds import Bounds
 from talweg.descent.loop.feed import Feed
 from talweg.descent.loop.history import Recorder
 from talweg.descent.loop.noisy import Noisy
-from talweg.descent.loop.pacing import Automatic, Fixed, Look, differ, evaluate
+from talweg.descent.loop.pacing import Automatic, Fixed, Look, differ
 from talweg.descent.loop.walkers import walker
 from talweg.descent.result import Result, outcome
 from talweg.objectives.callables import Array, Objective, Vector
@@ -108,14 +108,25 @@ class Run:
     def look(self) -> Look:
         """f and the gradient where the walker stands."""
         if self._look is None:
-            self._look = evaluate(self.objective, self.walker.x)
+            self._look = self.evaluate(self.walker.x)
         return self._look
+
+    def evaluate(self, x: Vector) -> Look:
+        f, g = self.objective.both(x)
+        return Look(np.array(x), f, self._pinned(x, g))
+
+    def _pinned(self, x: Vector, g: Vector) -> Array:
+        """A copy of g, with 0 for each infinite slope that pushes against a bound, as √x's can."""
+        g = np.array(g)
+        if self.bounds and (steep := np.isinf(g)).any():
+            g[steep & (x == np.where((g > 0) != self.rule.maximize, *self.bounds))] = 0
+        return g
 
     def listen(self) -> None:
         """Look again where the walker stands: noise shows as two answers at one point."""
         look, objective = self.look(), self.objective
         repeats = min(objective.repeats, 1) if look.g.any() else objective.repeats
-        again = (evaluate(objective, look.x) for _ in range(repeats))
+        again = (self.evaluate(look.x) for _ in range(repeats))
         with objective.counted_together():
             if not self.noisy and any(differ(look, each) for each in again):
                 self.noisy, self.tol = True, 0.0
@@ -144,11 +155,12 @@ class Run:
             if feed and not feed.load(t - 1):
                 return False
             lr = self.rule.rate(t) if rate is None else rate
+            x = walker.ahead(lr) if looks_ahead else walker.x
             if self._look is not None and self._reuses_looks:
                 g: Vector = self._look.g
             else:
-                g = gradient(walker.ahead(lr) if looks_ahead else walker.x)
-            if not step(g, lr):
+                g = gradient(x)
+            if not (step(g, lr) or step(g := self._pinned(x, g), lr)):
                 self.blocked, self.due = True, self.nit
                 break
             self.nit, self.lr, self._look = t, lr, None

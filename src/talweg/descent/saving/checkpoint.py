@@ -13,7 +13,7 @@ import numpy as np
 
 from talweg.descent import stopping
 from talweg.descent.files import PathLike, check_writable, remove_drafts
-from talweg.descent.loop.pacing import differ, evaluate, most
+from talweg.descent.loop.pacing import differ, most
 from talweg.descent.loop.run import Run
 from talweg.descent.saving import archive
 from talweg.descent.saving.archive import Archive, CheckpointError
@@ -150,13 +150,13 @@ class Checkpoint:
         """Code can't be compared, but its answers at the last point reviewed can, if not noisy."""
         objective, pace = self._run.objective, self._run.pace
         saved, c, counts = pace.best, pace.control, (objective.nfev, objective.njev)
-        now = evaluate(objective, saved.x)
+        now = self._run.evaluate(saved.x)
         margin = 1e-5 * abs(saved.f) + 1e-12 * abs(c.first_f)
         same = not math.isfinite(saved.f) or abs(now.f - saved.f) <= margin
         if c.status in (stopping.NOT_FINITE, stopping.STALLED):
             # The verdict on a faulty jac mustn't be passed on to its mended successor.
             margin = 1e-5 * most(np.nan_to_num(now.g))
             same &= np.allclose(now.g, saved.g, 0, margin, equal_nan=True)
-        same = same or differ(now, evaluate(objective, saved.x))
+        same = same or differ(now, self._run.evaluate(saved.x))
         objective.nfev, objective.njev = counts
         return bool(same)
