@@ -329,6 +329,15 @@ def test_a_damaged_link_keeps_its_good_parts(bad, message):
     assert message in left_out
 
 
+@pytest.mark.parametrize("pace", PACES)
+def test_a_link_may_hold_every_setting_that_the_page_has(pace):
+    query = {"f": "x^2/1e4", "steps": "9", "m": "adam", "adam-on": "", "adam-schedule": pace}
+    method = read_view(query).chosen
+    query |= {knob.key: knob.text for knob in (*method.rate_knobs, *method.knobs)}
+    for link in query, query | {"m": "gd"}:
+        assert opened(link, EXAMPLE) == (link, "")
+
+
 def test_a_link_without_a_formula_changes_the_example():
     assert opened({"steps": "9"}, EXAMPLE) == (EXAMPLE | {"steps": "9"}, "")
 

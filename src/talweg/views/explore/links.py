@@ -36,14 +36,14 @@ def opened(link: Query, opening: Query) -> tuple[Query, str]:
 
 def _checked(query: Query) -> Query:
     """Unlike `read_view`, this reads every key, even those of methods that aren't ticked."""
-    known = set(_KEYS)
+    known, ticked = set(_KEYS), {method.name for method in read_view(query).methods}
     for name in RULES.keys() & {key.partition("-")[0] for key in query}:
-        read_method(name, query, 1, lambda rule: 1.0)
+        if name not in ticked:
+            read_method(name, query, 1, lambda rule: 1.0)
         known |= {f"{name}-on", f"{name}-schedule"}
         for pace in PACES:
             method = read_method(name, {f"{name}-schedule": pace}, 1, lambda rule: 1.0)
             known |= {knob.key for knob in (*method.rate_knobs, *method.knobs)}
     if unknown := [key for key in query if key not in known]:
         raise ValueError(f"there is no setting {quoted(unknown[0][:40])}")
-    read_view(query)
     return query

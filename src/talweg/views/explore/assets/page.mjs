@@ -51,7 +51,7 @@ function edit(key, value) {
 }
 
 function openLink(search = location.search) {
-  // In a link written by hand, + is a plus. A program that means a space by it writes pluses as %2B.
+  // In a link written by hand, + is a plus. A program that means a space has %2B for pluses.
   const encoded = /%2B/i.test(search) ? search : search.replaceAll("+", "%2B");
   after("link");
   source = typed = undefined;
