@@ -203,3 +203,7 @@ def test_a_race_needs_neither_matplotlib_nor_a_compiler():
         "assert not {'matplotlib', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_rate_is_found_from_a_subnormal_start():
+    assert abs(tw.compare("x^2", ["adadelta"], [1e-320], steps=2)[0].result.x) < 1e-300

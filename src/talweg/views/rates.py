@@ -20,6 +20,7 @@ from talweg.views.landscape import Landscape, is_same_minimum
 
 SHORTEST_TRIAL, LONGEST_TRIAL = 10, 1000  # steps
 _MOST_RUNGS = 30  # ten decades
+_HIGHEST_DECADE = 290  # so that the climb stays among finite rates
 _WAY_BACK = 7  # rungs down which to look for a rate that stays in its basin
 _BRISK = 40  # steps; to arrive sooner is to leave too little to see
 _CLEAR_GAIN = 1.25  # times less left to descend, on average over the run
@@ -98,7 +99,8 @@ def _search(fun: Any, rule: Rule, start: Any, jac: Any, bounds: Any, steps: int)
     if not 0 < move < math.inf:
         return _usual_rate(rule)
     # The first try is a rate at which the whole run would cover a third of the reach, or so.
-    first = math.floor(3 * math.log10(reach / (3 * min(steps, 100)) / move))
+    decades = math.log10(reach / (3 * min(steps, 100))) - math.log10(move)
+    first = math.floor(3 * min(decades, _HIGHEST_DECADE))
     calm = (rung for rung in range(first, first - _MOST_RUNGS, -2) if trial(rung).calm)
     if (rung := next(calm, None)) is None:
         return min(_usual_rate(rule), _rate(first))

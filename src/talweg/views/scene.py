@@ -31,6 +31,9 @@ _MARKERS = "os^Dv<>pPXhd"
 _LARGEST = 1e300  # Past this, sums of coordinates overflow.
 _ASPECT = 1.25  # of a window, where the function allows it
 
+#: A ground for several coloured paths, from low f to high.
+PALE = ("#fffffc", "#e6ebef", "#a9b6c4")
+
 
 class Style(NamedTuple):
     colour: str
@@ -233,3 +236,27 @@ def levels(values: Array, count: int = 18) -> Array:
     scaled = np.divide(exact, units)
     whole = [math.floor(scaled[0]), *np.round(scaled[1:-1]), math.ceil(scaled[-1])]
     return np.unique(np.array(whole, float) * units)
+
+
+def heights(fs: Array) -> tuple[float, float]:
+    """The range of f to show: all of it, short of a pole."""
+    if not (finite := fs[np.isfinite(fs)]).size:
+        return -1.0, 1.0
+    lowest, low, high, highest = np.quantile(finite, [0, 0.05, 0.95, 1])
+    spread = high - low
+    return (
+        low - spread / 2 if low - lowest > 5 * spread > 0 else lowest,
+        high + spread / 2 if highest - high > 5 * spread > 0 else highest,
+    )
+
+
+def padded(low: float, high: float, margin: float = 0.05) -> tuple[float, float]:
+    """A range with room on both sides, even if it is a single value."""
+    margin *= high - low if high - low > 1e-12 * abs(high) else 10 * max(1.0, abs(high))
+    return float(low - margin), float(high + margin)
+
+
+def poles(fs: Array, low: float, high: float) -> Any:
+    """Where a curve leaps across the whole range. That is no steep stretch, so its line breaks."""
+    leaps = (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
+    return np.append(leaps, False)

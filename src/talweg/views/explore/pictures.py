@@ -16,7 +16,7 @@ from talweg.views.landscape import Landscape
 
 Figure = dict[str, Any]
 
-_PALE = [[0, "#fffffc"], [0.5, "#e6ebef"], [1, "#a9b6c4"]]
+_PALE = [[place / 2, colour] for place, colour in enumerate(scene.PALE)]
 _RELIEF = [[0, "#fffdf0"], [0.5, "#cfdde8"], [1, "#7f9bb8"]]
 _SHADES = [[0, "#fffffc"], [1, "#8797a8"]]
 # Of contour lines with the grid. Plotly would freeze the page for seconds to trace more.
@@ -42,12 +42,10 @@ def terrain(view: View) -> Figure:
 
 
 def _curve(view: View, xs: Array, fs: Array) -> Figure:
-    low, high = _heights(fs)
-    # A pole isn't a steep stretch of the curve, so the line breaks there.
-    leaps = (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
+    low, high = scene.padded(*scene.heights(fs))
     curve = {
         "x": packed(xs),
-        "y": packed(np.where(np.append(leaps, False), np.nan, fs)),
+        "y": packed(np.where(scene.poles(fs, low, high), np.nan, fs)),
         "line": {"color": "#9aa8b6", "width": 3},
         "hovertemplate": "f(%{x:.4g}) = %{y:.4g}<extra></extra>",
     }
@@ -87,15 +85,17 @@ def _contour(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
 
 
 def _surface(view: View, xs: Array, ys: Array, fs: Array) -> Figure:
-    low, high = _heights(fs, margin=0)
+    low, high = scene.heights(fs)
     # The highest corners are cut off, or they would flatten the part where the race is run.
     top = max(view.formula(view.start), np.nanquantile(np.append(fs, low), 0.9))
-    low, high = _padded(low, min(high, top))
+    low, high = scene.padded(low, min(high, top))
     surface = {
         "type": "surface",
         "x": packed(xs),
         "y": packed(ys),
-        "z": packed(np.clip(fs, *_padded(low, high, 10))),  # One huge value would blank the scene.
+        "z": packed(
+            np.clip(fs, *scene.padded(low, high, 10))
+        ),  # One huge value would blank the scene.
         "surfacecolor": packed(np.nan_to_num(_bands(fs)[0])),
         "colorscale": _RELIEF,
         "showscale": False,
@@ -129,7 +129,7 @@ def progress(view: View) -> Figure:
         bottom = math.floor(math.log10(max(low, first / 10**_DECADES)))
         yaxis = _axis("f", (bottom, top), type="log", dtick=math.ceil((top - bottom) / 8))
     else:
-        yaxis = _axis("f", _padded(low, high))
+        yaxis = _axis("f", scene.padded(low, high))
     xaxis = _axis("step", (0, 1.02 * view.steps), fixedrange=True)
     return _figure([], xaxis=xaxis, yaxis=yaxis | {"fixedrange": True})
 
@@ -150,24 +150,6 @@ def _bands(fs: Array) -> tuple[Array, int]:
     """f counted in contour levels, since Plotly can only space its lines evenly."""
     levels = scene.levels(fs)
     return np.interp(fs, levels, np.arange(len(levels))), len(levels) - 1
-
-
-def _heights(fs: Array, margin: float = 0.05) -> tuple[float, float]:
-    """The range of f to show: all of it, short of a pole."""
-    if not (finite := fs[np.isfinite(fs)]).size:
-        return -1.0, 1.0
-    lowest, low, high, highest = np.quantile(finite, [0, 0.05, 0.95, 1])
-    reach = 5 * (high - low) or math.inf
-    return _padded(
-        lowest if low - lowest < reach else low - reach / 10,
-        highest if highest - high < reach else high + reach / 10,
-        margin,
-    )
-
-
-def _padded(low: float, high: float, margin: float = 0.05) -> tuple[float, float]:
-    margin *= high - low if high - low > 1e-12 * abs(high) else 10 * max(1.0, abs(high))
-    return float(low - margin), float(high + margin)
 
 
 def _axis(title: str, side: Any, **more: Any) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from talweg.views.race import Race, Run
 
 # One white path wants a dark ground. Several coloured ones want a pale one, without a hue of note.
 _DARK = LinearSegmentedColormap.from_list("dark", colormaps["YlGnBu"](np.linspace(1, 0.2, 9)))
-_PALE = LinearSegmentedColormap.from_list("pale", ["#fffffc", "#e6ebef", "#a9b6c4"])
+_PALE = LinearSegmentedColormap.from_list("pale", scene.PALE)
 _UNDEFINED: dict[str, Any] = {
     "facecolor": "white",
     "edgecolor": "0.75",
@@ -48,9 +48,7 @@ def draw_curve(ax: Axes, race: Race, view: Array, places: Sequence[int]) -> None
         top = max(run.result.history.fun.max() for run in held)
         high = min(high, 2 * top - low) if top - low > 0.07 * (high - low) else high
     ax.set(xlim=view[0], ylim=(low, high))
-    # A pole isn't a steep stretch of the curve, so the line breaks there.
-    leaps = (np.maximum(fs[1:], fs[:-1]) > high) & (np.minimum(fs[1:], fs[:-1]) < low)
-    heights = np.where(np.append(leaps, False), np.nan, marks.within(fs, low, high))
+    heights = np.where(scene.poles(fs, low, high), np.nan, marks.within(fs, low, high))
     ax.plot(
         xs, heights, color="0.68" if race.runs else scene.style(0).colour, linewidth=2.2, zorder=2
     )
@@ -224,19 +222,11 @@ def _in_sight(path: Array, view: Any, *, clip: bool = False) -> Array:
 
 def _heights(runs: Sequence[Run], view: Array, fs: Array) -> tuple[float, float]:
     """The range of f to show: all of it, short of a pole, and with room for the paths."""
-    finite = fs[np.isfinite(fs)]
-    if not finite.size:
-        return -1.0, 1.0
-    lowest, low, high, highest = np.quantile(finite, [0, 0.05, 0.95, 1])
-    spread = high - low
-    held = [low - spread / 2 if low - lowest > 5 * spread > 0 else lowest]
-    held += [high + spread / 2 if highest - high > 5 * spread > 0 else highest]
+    held = list(scene.heights(fs))
     for run in runs:
         seen = ((view[:, 0] <= run.path) & (run.path <= view[:, 1])).all(axis=1)
         held += [*run.result.history.fun[seen & np.isfinite(run.result.history.fun)]]
-    low, high = min(held), max(held)
-    margin = 0.05 * (high - low if high - low > 1e-12 * abs(high) else max(1.0, abs(high)) * 10)
-    return float(low - margin), float(high + margin)
+    return scene.padded(min(held), max(held))
 
 
 def _lit(tint: Array, heights: Array) -> Array:
