@@ -69,6 +69,7 @@ class Stepper:
             dtype: self._table(program(trace, variant._replace(dtype=dtype)))
             for dtype in sorted({model.dtype.name for model in self._models})
         }
+        self._buffers: dict[int, Array] = {}
         self._spread: Any = None
         self._locate, self._plan_address = _locator(), self._plan.ctypes.data
         self.configure(settings)
@@ -167,7 +168,11 @@ class Stepper:
                 if is_usable and param.dtype == model.dtype:
                     arrays[found] = np.asarray(param).view(model.dtype)
                 else:
-                    arrays[found] = _filled(model, param)
+                    # The same buffer each time, so that the parameter doesn't seem to move.
+                    if found not in self._buffers:
+                        self._buffers[found] = _filled(model, 0)
+                    arrays[found] = self._buffers[found]
+                    arrays[found][...] = param
                     staged.append((param, arrays[found]))
             found = self._locate(id(arrays), found, id(self._models), self._plan_address)
         return staged

@@ -44,9 +44,12 @@ class Control:
 CONTROL = np.dtype([(field.name, np.float64) for field in fields(Control)])
 
 
-def fixed_window(index: int) -> int:
-    """The steps between two looks at a run with a fixed rate or a schedule."""
-    return 10 + index
+def fixed_window(index: int, tol: float) -> int:
+    """The steps between two looks at a run with a fixed rate or a schedule.
+
+    Without a convergence test only divergence is looked for, and that can wait.
+    """
+    return 10 + (index if tol else 10 * index * index)
 
 
 def size(x: Any) -> Any:

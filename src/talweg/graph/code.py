@@ -23,7 +23,7 @@ _TARGETS = {
 }
 _RESERVED = {*keyword.kwlist, *dir(builtins)} | {
     *("xp", "math", "tl", "libdevice", "real", "floor", "power"),
-    *("int32", "bits_as_int32", "bits_as_float32"),
+    *("bits_as_int32", "bits_as_float32", *(op for op in OPERATIONS if op.startswith("int_"))),
 }
 _LONGEST_OPERAND = 60
 

@@ -86,9 +86,9 @@ def _extreme(name: str, beats: str, side: int) -> Operation:
     )
 
 
-def _integer(sign: str) -> Operation:
+def _integer(name: str, sign: str) -> Operation:
     code = f"(#0 {sign} #1)"
-    return Operation(code, f"int32{code}", code, "", "", code, kind="integer")
+    return Operation(code, f"int_{name}(#0, #1)", code, "", "", code, kind="integer")
 
 
 def _bits(to: str, kind: str) -> Operation:
@@ -173,11 +173,11 @@ OPERATIONS: dict[str, Operation] = {
     "acosh": _rare("acosh", lambda xp, y, a: 1 / xp.sqrt(a**2 - 1)),
     "atanh": _rare("atanh", lambda xp, y, a: 1 / (1 - a**2)),
     # 32-bit integers that wrap round, for stochastic rounding.
-    "int_add": _integer("+"),
-    "int_multiply": _integer("*"),
-    "int_and": _integer("&"),
-    "int_xor": _integer("^"),
-    "int_shift": _integer(">>"),
+    "int_add": _integer("add", "+"),
+    "int_multiply": _integer("multiply", "*"),
+    "int_and": _integer("and", "&"),
+    "int_xor": _integer("xor", "^"),
+    "int_shift": _integer("shift", ">>"),
     "to_bits": _bits("int32", "integer"),
     "from_bits": _bits("float32", "real"),
 }

@@ -111,6 +111,20 @@ def bits_as_float32(typing: Any, value: Any) -> Any:
     return _bitcast(float32, int32)
 
 
+def _on_int32(name: str) -> Callable[..., Any]:
+    """Numba's own operators widen to 64 bits, which halves the lanes and has no vector multiply."""
+
+    def operation(typing: Any, a: Any, b: Any) -> Any:
+        return int32(int32, int32), lambda _, builder, __, args: getattr(builder, name)(*args)
+
+    operation.__name__ = f"int_{name}"
+    return _instruction(operation)
+
+
+int_add, int_multiply, int_and, int_xor, int_shift = map(
+    _on_int32, ("add", "mul", "and_", "xor", "ashr")
+)
+
 # Numba has no 16-bit floats, so they are stored as integers. Values arrive already rounded.
 
 

@@ -241,7 +241,7 @@ def attend(b: Any, p: Any, own: Any, run: int, window: int) -> Any:
 
 @merged
 def window_length(p: Any, index: int) -> int:
-    return policy.window_length(index) if AUTOMATIC else stopping.fixed_window(index)
+    return policy.window_length(index) if AUTOMATIC else stopping.fixed_window(index, p.tol)
 
 
 @merged

@@ -55,7 +55,7 @@ class Fixed:
 
     def window(self) -> int:
         """The number of steps before the next review."""
-        return stopping.fixed_window(self.reviews)
+        return stopping.fixed_window(self.reviews, self.run.tol)
 
     def rate(self) -> float | None:
         """The rate for that window, or None where the rule's schedule sets it."""
