@@ -1,6 +1,8 @@
 site_name: talweg
 site_description: Gradient-descent optimizers, each written once
 strict: true
+use_directory_urls: false # so that the links also work from a folder on disk
+extra_css: [style.css]
 hooks: [docs/hooks/generated.py]
 exclude_docs: hooks/
 validation: { omitted_files: warn, unrecognized_links: warn, anchors: warn }
@@ -10,7 +12,7 @@ theme:
   features: [navigation.sections, content.code.copy]
 markdown_extensions: [tables, pymdownx.superfences, { toc: { permalink: true } }]
 nav:
-  - index.md
+  - Home: index.md
   - Guides:
       - minimize.md
       - torch.md

@@ -9,6 +9,8 @@ from latex2mathml.converter import convert
 import talweg as tw
 from talweg.rules.methods import RULES
 
+PLACE = "*`make docs` puts each rule's section here.*"
+
 
 def section(name: str, kind: type[tw.Rule]) -> str:
     summary, *_, paper = inspect.getdoc(kind).split("\n\n")
@@ -22,4 +24,4 @@ def on_page_markdown(markdown: str, page, config, files) -> str:
     if page.is_homepage:
         readme = Path(config.config_file_path).with_name("README.md").read_text("utf-8")
         return re.sub(r"\]\(docs/", "](", readme)
-    return markdown.replace("<!-- rules -->", "\n\n".join(map(section, RULES, RULES.values())))
+    return markdown.replace(PLACE, "\n\n".join(map(section, RULES, RULES.values())))
