@@ -18,7 +18,7 @@ _COMMON = {field.name: field.default for field in dataclasses.fields(Rule) if fi
 def methods(
     chosen: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[METHOD]...", help="Only these, such as adam:amsgrad=true."),
+        typer.Argument(metavar="METHOD", help="Only these, such as adam:amsgrad=true."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:

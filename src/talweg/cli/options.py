@@ -38,8 +38,8 @@ Start = Annotated[
     typer.Option(
         "--start",
         metavar="X,Y",
-        help="Where to start: 4, or -1,2, or x=-1,y=2. By default a built-in's usual start, or a "
-        "random point inside the bounds.",
+        help="Where to start: 4, or -1,2, or x=-1,y=2. By default a random point inside the "
+        "bounds, or without bounds a built-in's usual start.",
     ),
 ]
 Bounds = Annotated[

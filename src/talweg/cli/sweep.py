@@ -68,8 +68,8 @@ def sweep(
 ) -> None:
     """Run many starts and methods, and report the best run and the minima.
 
-    A method that gives no rate finds its own. Without -m the method is adamax, and -m all takes all
-    twelve. FILE may end in .png, .svg or .pdf, or in .csv for the end of every run.
+    A method that gives no rate finds its own. Without -m the method is adamax, and -m all takes
+    every one. FILE may end in .png, .svg or .pdf, or in .csv for the end of every run.
     """
     from talweg.views import sweep as sweeps
     from talweg.views.sweep_files import check_target

@@ -1,6 +1,6 @@
 """Print the part of a lane kernel that computes a formula and its gradient.
 
-A small formula becomes straight code. The compiler needs about 10 ms for each operation, so a large
+A small formula becomes straight code. The compiler's time grows with each operation, so a large
 one becomes a tape of instructions instead, each of which is one vector loop over the lanes.
 """
 

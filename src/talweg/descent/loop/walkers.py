@@ -253,6 +253,6 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
 
 @cache
 def _on_arrays(program: Program) -> Callable[..., tuple[Array, ...]]:
-    """`program.element` with 0-d arrays for numbers, which NumPy takes twice as fast as floats."""
+    """`program.element` with 0-d arrays for numbers, which NumPy takes faster than floats."""
     xp = SimpleNamespace(**{**vars(np), "where": _where})
     return define(program.source("array")[1], xp=xp, real=cache(partial(np.array, dtype=float)))
