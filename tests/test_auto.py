@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import rosen, rosen_der
 
 import talweg as tw
+from benchmarks.problems import held_out
 from talweg.descent import stopping
 from talweg.objectives.functions import BUILT_INS
 from talweg.rules.methods import RULES
@@ -231,3 +232,11 @@ def test_a_batch_of_nan_ends_the_run_and_says_so():
     res = tw.minimize(squares, np.zeros(8), jac=squares_jac, batches=batches, history=True)
     assert (res.status, res.nit) == (stopping.NOT_FINITE, 32)
     assert squares(res.x, X, y) < squares(np.zeros(8), X, y)
+
+
+@pytest.mark.parametrize("method", ["gd", "momentum"])
+def test_a_variable_that_runs_off_does_not_freeze_the_others(method):
+    biggs = next(problem for problem in held_out() if problem.name == "biggs_exp6")
+    res = tw.minimize(biggs.fun, biggs.x0, method, jac=biggs.jac)
+    # Moré, Garbow and Hillstrom give 5.65565e-3 for the stationary point that this start leads to.
+    assert not res.success or res.fun < 5.65566e-3

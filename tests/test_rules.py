@@ -289,4 +289,4 @@ def test_equations_read_as_in_the_paper():
         "delta = sqrt((u + eps)/(v' + eps))*g",
         "u' = rho*u + (1 - rho)*delta^2",
     ]
-    assert tw.equations(tw.GD(), "latex") == [r"{x}_{t} = {x}_{t-1} - \mathrm{lr} \, g_t"]
+    assert tw.equations(tw.GD(), "latex") == [r"{x}_{t} = {x}_{t-1} - \mathrm{lr} \cdot g_t"]

@@ -44,6 +44,7 @@ FLAT = 4  # windows without a change that matters make a stall
 AGAIN = 10  # a stall is repeated if the gain between the two is within this many tolerances
 POWER = 0.3  # how much of one window's evidence goes into a variable's scale
 FLOOR = 0.004  # so that a variable's scale changes at most fourfold at a time
+RUNAWAY = 10  # a variable has run off if a failed window moves it this many times its size
 LEAST_NORM = 1e-300  # of the gradient that the others are divided by
 ROUNDING = 1e-10  # a smaller rise in f, relative to f, is no evidence against the gradient
 LONGEST, SHORTEST = (
@@ -66,11 +67,15 @@ def compare(x: Any, g: Any, best_x: Any, best_g: Any, scale: Any) -> tuple[Any, 
 def rescale(
     x: Any, g: Any, best_x: Any, best_g: Any, scale: Any, shift: float, swing: float
 ) -> Any:
-    """A new scale after a failed window: up where x moved freely, down where g swung."""
-    freedom = (np.abs(x - best_x) / scale / shift + FLOOR) / (
-        np.abs(g - best_g) * scale / swing + FLOOR
-    )
-    return scale * np.exp2(np.rint(POWER * np.log2(freedom)))
+    """A new scale after a failed window: up where x moved freely, down where g swung.
+
+    A variable that ran off along a plateau looks free too. Its scale goes down, or it would grow
+    without end, and the falling rate would freeze the others into a false stall.
+    """
+    dx = np.abs(x - best_x)
+    freedom = (dx / scale / shift + FLOOR) / (np.abs(g - best_g) * scale / swing + FLOOR)
+    ran_off = dx > RUNAWAY * np.maximum(1.0, np.abs(best_x))
+    return scale * np.exp2(np.rint(POWER * np.log2(freedom)) * (1 - ran_off) - 2 * ran_off)
 
 
 def sides(g: Any, best_g: Any, scale: Any, swing: float) -> tuple[Any, Any]:

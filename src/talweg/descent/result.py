@@ -77,5 +77,5 @@ def outcome(status: int, tol: float, *, noisy: bool = False, rose: bool = False)
     elif status == stopping.OUT_OF_STEPS and rose:
         message = "Out of steps, with f worse than at the start: lower the rate, or check jac."
     elif status == stopping.OUT_OF_STEPS and tol == 0:
-        message = "Out of steps, with the convergence test off: give a tol above 0 to turn it on."
+        message = "Out of steps, with the convergence test off: turn it on to stop at a minimum."
     return {"success": status == stopping.CONVERGED, "status": status, "message": message}

@@ -76,7 +76,11 @@ def _operation(node: Node, target: str, operands: list[Spelled]) -> Spelled:
             return Spelled(f"-{text}", inner)
     if target != "latex":
         return fill(spelling, rank, operands)
-    if node.op == "multiply" and re.match(r"\{?\d|\\frac", operands[1].text):
+    # Side by side, digits would read as one number, and words as one name.
+    if node.op == "multiply" and (
+        re.match(r"\{?\d|\\frac|\\mathrm", operands[1].text)
+        or re.search(r"\\mathrm\{[^{}]*\}$", operands[0].text)
+    ):
         spelling = r"#0 \cdot #1"
     spelled = fill(spelling, rank, operands, r"\left(#\right)")
     # A fraction holds together by itself, except under an exponent.
