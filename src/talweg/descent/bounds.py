@@ -4,9 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from talweg.graph import Node
+from talweg.kernels.program import HIGH, LOW, Variant
+from talweg.objectives.callables import Array
+
 #: The lows and the highs, as `read_bounds` gives them.
 Bounds = tuple[Array, Array] | None
 
@@ -40,3 +42,12 @@ def read_bounds(bounds: Any, size: int | None = None) -> tuple[Array, Array]:
         first = int(wrong.argmax())
         raise ValueError(f"each bound needs low <= high, got ({low[first]}, {high[first]})")
     return low, high
+
+
+def bounded_variant(bounds: Bounds) -> tuple[Variant, dict[Node, float]]:
+    """The kernel variant for these bounds, and their values if all elements share them."""
+    if not bounds:
+        return Variant(), {}
+    if len(bounds[0]) == 1:
+        return Variant(bounds="same"), {LOW: bounds[0].item(), HIGH: bounds[1].item()}
+    return Variant(bounds="each"), {}

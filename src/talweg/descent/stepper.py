@@ -9,11 +9,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from talweg.descent.bounds import Bounds, bounded_variant
 from talweg.kernels import table as at
 from talweg.kernels.cache import load_file
 from talweg.kernels.cpu import CpuTable
 from talweg.kernels.machine import THREADS
-from talweg.kernels.program import GRAD_NORM, HIGH, LOW, MAX_GRAD_NORM, Program, Variant, program
+from talweg.kernels.program import GRAD_NORM, HIGH, LOW, MAX_GRAD_NORM, Program, program
 from talweg.kernels.threads import in_parts
 from talweg.rules.trace import Trace
 
@@ -36,7 +37,7 @@ class Stepper:
         settings: list[float],
         params: Sequence[Array],
         names: Sequence[str],
-        bounds: tuple[Array, Array] | None = None,
+        bounds: Bounds = None,
         max_grad_norm: float | None = None,
     ) -> None:
         self.names = names
@@ -49,16 +50,12 @@ class Stepper:
             slot.name: [_filled(model, starts[slot.name]) for model in self._models]
             for slot in trace.arrays
         }
-        extras = {GRAD_NORM: 0.0, MAX_GRAD_NORM: max_grad_norm}
+        variant, sides = bounded_variant(bounds)
+        variant = variant._replace(clip=max_grad_norm is not None)
+        self._extras = {GRAD_NORM: 0.0, MAX_GRAD_NORM: max_grad_norm, **sides}
         self._own_bounds: list[list[Array]] = []
-        variant = Variant(clip=max_grad_norm is not None)
-        if bounds and len(bounds[0]) == 1:
-            variant = variant._replace(bounds="same")
-            extras |= {LOW: bounds[0][0], HIGH: bounds[1][0]}
-        elif bounds:
-            variant = variant._replace(bounds="each")
+        if bounds and variant.bounds == "each":
             self._own_bounds = [self._split(side) for side in bounds]
-        self._extras = extras
         self._program = program(trace, variant)
 
         self._plan = np.zeros(1 + 4 * len(params), np.int64)

@@ -5,6 +5,7 @@ import keyword
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -134,14 +135,12 @@ def evaluator(
         return on_arrays()
     source = function_source("graph", inputs, outputs, "python")
     on_floats = define(source, math=math, real=float, floor=lambda a: float(math.floor(a)))
-    lenient: list[Callable[..., tuple[Any, ...]]] = []
+    lenient = cache(on_arrays)
 
     def evaluate(*values: float) -> tuple[Any, ...]:
         try:
             return on_floats(*values)
         except (ArithmeticError, ValueError):  # Python raises where IEEE 754 has an answer.
-            if not lenient:
-                lenient.append(on_arrays())
-            return tuple(map(float, lenient[0](*map(np.float64, values))))
+            return tuple(map(float, lenient()(*map(np.float64, values))))
 
     return evaluate

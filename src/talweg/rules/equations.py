@@ -19,10 +19,7 @@ def equations(rule: Rule, target: str = "text") -> list[str]:
     def after(name: str) -> str:
         return f"{{{symbol(name)}}}_{{t}}" if latex else f"{name}'"
 
-    # The rule may have reused an input's name, as in x = x - step.
-    inputs = {"t", "x", "g", "lr", *traced.settings}
-    labelled = [(node, name) for node, name in traced.names.items() if name not in inputs]
-    left = [(node, symbol(name) if latex else name) for node, name in labelled]
+    left = [(node, symbol(name) if latex else name) for node, name in traced.names.items()]
     results = [(slot.next, after(slot.name)) for slot in traced.slots] + [(traced.x, after("x"))]
     nodes = _tidied([node for node, _ in left + results])
     defined = dict(zip(nodes, (name for _, name in left + results), strict=True))

@@ -161,6 +161,8 @@ def _record(rule: Rule, numbers: dict[str, float], switches: dict[str, Any]) -> 
         traced = _step(type(rule).__name__, stand_in, settings)
     finally:
         decide.reset(token)
+    # The rule may have reused an input's name, as in x = x - step.
+    reused = {"t", "x", "g", "lr", *settings}
     names = {
         value: name
         for frame in list(frames)
@@ -168,6 +170,7 @@ def _record(rule: Rule, numbers: dict[str, float], switches: dict[str, Any]) -> 
         for name, value in frame.f_locals.items()
         if isinstance(value, Node) and value.args
     }
+    names = {node: name for node, name in names.items() if name not in reused}
     names |= {slot.next: slot.name for slot in traced.slots if slot.next.args}
     return replace(traced, names=names, branches=branches)
 

@@ -135,7 +135,8 @@ def descend(
     tick: Callable[[Batch], Any] | None = None,
 ) -> Ends:
     """Run from each row of `starts`, as `minimize` would. `tick` is called every so often."""
-    from talweg.kernels.threads import THREADS, in_parts  # type: ignore[attr-defined]
+    from talweg.kernels.machine import THREADS
+    from talweg.kernels.threads import in_parts
 
     size, shape = starts.shape[1], kernel(formula, rule, bounds is not None)
     steps, traced, rows = _steps(shape), shape.program.trace, lanes.rows(shape.program, formula)

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from talweg.descent.bounds import Bounds
+from talweg.descent.bounds import Bounds, bounded_variant
 from talweg.descent.loop.unrolling import unrolled
 from talweg.graph import Node
 from talweg.graph.code import define
-from talweg.kernels.program import HIGH, LOW, Program, Variant, program
+from talweg.kernels.program import Program, program
 from talweg.objectives.callables import Array, Vector
 from talweg.rules.trace import G, Trace
 
@@ -40,15 +40,8 @@ class Walker:
         self.slots = (*trace.arrays, *trace.scalars)
         #: The number of steps since the state was cleared.
         self.t = 0.0
-        variant, extras = Variant(), {}
-        self._own_bounds: tuple[Array, ...] = ()
-        if bounds and len(bounds[0]) == 1:
-            variant, extras = (
-                Variant(bounds="same"),
-                {LOW: bounds[0].item(), HIGH: bounds[1].item()},
-            )
-        elif bounds:
-            variant, self._own_bounds = Variant(bounds="each"), bounds
+        variant, extras = bounded_variant(bounds)
+        self._own_bounds: tuple[Array, ...] = bounds if bounds and variant.bounds == "each" else ()
         self.program = program(trace, variant)
         self._uniforms = self.program.uniform_values(0.0, settings, extras)[1:]
 

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs, xl_rowcol_to_cell
 
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula
 from talweg.views.workbook.method import PANEL, TOP, Method, task
 from talweg.views.workbook.page import CHART_ROWS, COLUMN_PIXELS, ROW_PIXELS, Page, Series, stored
-from talweg.views.workbook.table import POINT, VALUE, Array
+from talweg.views.workbook.table import POINT, VALUE
 
 _SHOWN = 6  # variables in the summary
 _TALL = 24  # rows that this sheet's charts take

@@ -11,6 +11,7 @@ import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
 from talweg.graph import Node, expression
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula
 from talweg.rules.equations import equations
 from talweg.rules.methods import setting_text
@@ -25,7 +26,6 @@ from talweg.views.workbook.table import (
     RATE,
     STEP,
     VALUE,
-    Array,
     Table,
     above,
     compute,

@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from talweg.graph import Node, as_node, evaluator, leaf, substitute, walk, xp
+from talweg.objectives.callables import Array
 from talweg.objectives.formula import Formula
 from talweg.rules.rule import Rule
 from talweg.rules.schedules import K
 from talweg.rules.trace import LR, G, T, X, trace
 from talweg.views.workbook import grammar, inputs
 from talweg.views.workbook.inputs import Input
-
-Array = NDArray[np.float64]
 
 
 @dataclass(eq=False)
@@ -127,14 +125,12 @@ def lay_out(
         add_rate()
 
     shown = grammar.always_computed(results) if cautious else set(walk(results))
-    # The rule may have reused an input's name, as in x = x - step.
-    reused = {"t", "x", "g", "lr", *traced.settings}
     for node in walk(results):
         slots = [slot for slot in traced.slots if slot.next is node]
         for slot in slots:
             for i, cell in enumerate(add_each(STATE, slot.name, node, slot.start)):
                 inherited[before(f"state {slot.name}", i)] = above(cell)
-        is_named = traced.names.get(node, "x") not in reused and node.kind == "real"
+        is_named = node in traced.names and node.kind == "real"
         if is_named and node in shown and not slots and node is not traced.x:
             add_each(WORKING, traced.names[node], node)
     for i, (name, known) in enumerate(zip(names, cells, strict=True)):
